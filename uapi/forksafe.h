@@ -72,14 +72,28 @@ enum forksafe_policy {
 #define FORKSAFE_FEATURE_CMA		_BITUL(0)
 /* This kernel's own fork copies pinned hugetlb pages. */
 #define FORKSAFE_FEATURE_HUGETLB_COPY	_BITUL(1)
+/* The module can act in a new child: to share hugetlb memory, and to note its holes. */
+#define FORKSAFE_FEATURE_BIRTH		_BITUL(2)
+/* It sees verbs registrations by itself. Clear while the RDMA modules are not loaded. */
+#define FORKSAFE_FEATURE_DISCOVERY	_BITUL(3)
+/* It sees crashes, and keeps the history of a job's mappings. */
+#define FORKSAFE_FEATURE_CRASH		_BITUL(4)
+/* It sees execve() fail. */
+#define FORKSAFE_FEATURE_EXEC		_BITUL(5)
+/* It sees Yama refuse a call. Clear on a kernel that has no Yama. */
+#define FORKSAFE_FEATURE_YAMA		_BITUL(6)
+/* It sees seccomp refuse a call. Clear on a kernel that has no seccomp. */
+#define FORKSAFE_FEATURE_SECCOMP	_BITUL(7)
 
 /**
  * struct forksafe_info - ioctl(FORKSAFE_GET_INFO)
  * @header: no flags
  * @policy: out, the node's &enum forksafe_policy
- * @diagnose: out, 1 if CMA faults are to be recorded
+ * @diagnose: out, 1 if CMA faults and crashes are to be recorded
  * @features: out, FORKSAFE_FEATURE_* bits
  * @version: out, the module's version, with a closing NUL
+ * @known_features: out, the bits that this module can set. Zero stands for the
+ *	first two
  */
 struct forksafe_info {
 	struct forksafe_header header;
@@ -87,6 +101,7 @@ struct forksafe_info {
 	__u32 diagnose;
 	__aligned_u64 features;
 	char version[32];
+	__aligned_u64 known_features;
 };
 
 #define FORKSAFE_GET_INFO	_IO(FORKSAFE_IOCTL_TYPE, 0)
@@ -222,17 +237,32 @@ struct forksafe_get_spans {
 #define FORKSAFE_GET_SPANS	_IO(FORKSAFE_IOCTL_TYPE, 6)
 
 /**
+ * enum forksafe_source - who made a mark
+ * @FORKSAFE_SOURCE_PROGRAM: the process, through FORKSAFE_MARK
+ * @FORKSAFE_SOURCE_KERNEL: the module, which saw a verbs registration. The mark
+ *	ends with the registration, and no FORKSAFE_UNMARK removes it
+ */
+enum forksafe_source {
+	FORKSAFE_SOURCE_PROGRAM = 0,
+	FORKSAFE_SOURCE_KERNEL = 1,
+};
+
+/**
  * struct forksafe_mark_entry - one mark
- * @address: as given to FORKSAFE_MARK
+ * @address: as it was marked or registered
  * @length: likewise
  * @serial: counts up in each address space; tells repeated marks apart
  * @pinned_bytes: the size of the mark's pages that are still mapped
+ * @source: &enum forksafe_source
+ * @reserved: zero
  */
 struct forksafe_mark_entry {
 	__aligned_u64 address;
 	__aligned_u64 length;
 	__aligned_u64 serial;
 	__aligned_u64 pinned_bytes;
+	__u32 source;
+	__u32 reserved;
 };
 
 /**
@@ -279,6 +309,12 @@ enum forksafe_counter {
 	FORKSAFE_COUNTER_CMA_MISSED = 13,
 	FORKSAFE_COUNTER_RECORDS_DROPPED = 14,
 	FORKSAFE_COUNTER_PAGES_HIDDEN = 15,
+	FORKSAFE_COUNTER_CRASHES = 16,
+	FORKSAFE_COUNTER_FORKS_UNSAFE = 17,
+	FORKSAFE_COUNTER_FORKS_WASTEFUL = 18,
+	FORKSAFE_COUNTER_STOCK_HIDDEN_BYTES = 19,
+	FORKSAFE_COUNTER_STOCK_COPIED_BYTES = 20,
+	FORKSAFE_COUNTER_REGISTRATIONS_MISSED = 21,
 };
 
 /* Give the number of records of each &enum forksafe_cause instead. */
@@ -297,23 +333,82 @@ struct forksafe_get_counters {
 #define FORKSAFE_GET_COUNTERS	_IO(FORKSAFE_IOCTL_TYPE, 8)
 
 /**
- * enum forksafe_event - what failed. Expect more, here and in the next two
+ * enum forksafe_event - what happened. Expect more, here and in the enums below
  * @FORKSAFE_EVENT_CMA_READ: process_vm_readv() failed or was short
  * @FORKSAFE_EVENT_CMA_WRITE: process_vm_writev() failed or was short
  * @FORKSAFE_EVENT_FORK: a child was killed because its memory was incomplete
+ * @FORKSAFE_EVENT_CRASH: a process died of its own access to a bad address
+ * @FORKSAFE_EVENT_EXEC: execve() failed with EFAULT on a hole left by fork
+ * @FORKSAFE_EVENT_STOCK_FORK: an unprotected fork was unsafe or wasteful
  */
 enum forksafe_event {
 	FORKSAFE_EVENT_CMA_READ = 0,
 	FORKSAFE_EVENT_CMA_WRITE = 1,
 	FORKSAFE_EVENT_FORK = 2,
+	FORKSAFE_EVENT_CRASH = 3,
+	FORKSAFE_EVENT_EXEC = 4,
+	FORKSAFE_EVENT_STOCK_FORK = 5,
 };
 
+/* The manual describes each. */
 enum forksafe_cause {
 	FORKSAFE_CAUSE_UNEXPLAINED = 0,
 	FORKSAFE_CAUSE_UNMAPPED = 1,
 	FORKSAFE_CAUSE_NO_ACCESS = 2,
 	FORKSAFE_CAUSE_READ_ONLY = 3,
 	FORKSAFE_CAUSE_OUT_OF_MEMORY = 4,
+	FORKSAFE_CAUSE_LOW_ADDRESS = 5,
+	FORKSAFE_CAUSE_TRUNCATED_FILE = 6,
+	FORKSAFE_CAUSE_DEVICE_MEMORY = 7,
+	FORKSAFE_CAUSE_FORK_HOLE = 8,
+	FORKSAFE_CAUSE_GUARD_REGION = 9,
+	FORKSAFE_CAUSE_SECRET_MEMORY = 10,
+	FORKSAFE_CAUSE_KERNEL_ADDRESS = 11,
+	FORKSAFE_CAUSE_BAD_IOVEC = 12,
+	FORKSAFE_CAUSE_CALL_CAP = 13,
+	FORKSAFE_CAUSE_PEER_EXITED = 14,
+	FORKSAFE_CAUSE_YAMA = 15,
+	FORKSAFE_CAUSE_NOT_DUMPABLE = 16,
+	FORKSAFE_CAUSE_CREDENTIALS = 17,
+	FORKSAFE_CAUSE_USER_NAMESPACE = 18,
+	FORKSAFE_CAUSE_PID_NAMESPACE = 19,
+	FORKSAFE_CAUSE_SECCOMP = 20,
+	FORKSAFE_CAUSE_UCX_PROBE = 21,
+	FORKSAFE_CAUSE_FORK_HIDES = 22,
+	FORKSAFE_CAUSE_FORK_CORRUPTS = 23,
+	FORKSAFE_CAUSE_FORK_COPIES = 24,
+};
+
+/**
+ * enum forksafe_detail - more about a cause or an event
+ * @FORKSAFE_DETAIL_NONE: nothing
+ * @FORKSAFE_DETAIL_UNREADABLE: BAD_IOVEC: the array itself cannot be read
+ * @FORKSAFE_DETAIL_TOO_MANY: BAD_IOVEC: it has more than IOV_MAX entries
+ * @FORKSAFE_DETAIL_TOO_LONG: BAD_IOVEC: a length is negative as an ssize_t
+ * @FORKSAFE_DETAIL_NO_SUCH_PID: PEER_EXITED: no process has the pid. Whether
+ *	one ever had it is not known
+ * @FORKSAFE_DETAIL_OTHER_USER: CREDENTIALS: the peer is another user's
+ * @FORKSAFE_DETAIL_OTHER_IDS: CREDENTIALS: it has another group, or is setuid
+ * @FORKSAFE_DETAIL_CAPABILITIES: CREDENTIALS: it has some that the caller lacks
+ * @FORKSAFE_DETAIL_NAMESAKE: the caller's pid for its peer was its own, and a
+ *	process of the same user and name has that pid in another pid namespace
+ * @FORKSAFE_DETAIL_PATH: EXEC: the bad byte is in the program's path
+ * @FORKSAFE_DETAIL_ARGUMENTS: EXEC: it is in argv, or in one of its strings
+ * @FORKSAFE_DETAIL_ENVIRONMENT: EXEC: likewise for envp
+ */
+enum forksafe_detail {
+	FORKSAFE_DETAIL_NONE = 0,
+	FORKSAFE_DETAIL_UNREADABLE = 1,
+	FORKSAFE_DETAIL_TOO_MANY = 2,
+	FORKSAFE_DETAIL_TOO_LONG = 3,
+	FORKSAFE_DETAIL_NO_SUCH_PID = 4,
+	FORKSAFE_DETAIL_OTHER_USER = 5,
+	FORKSAFE_DETAIL_OTHER_IDS = 6,
+	FORKSAFE_DETAIL_CAPABILITIES = 7,
+	FORKSAFE_DETAIL_NAMESAKE = 8,
+	FORKSAFE_DETAIL_PATH = 9,
+	FORKSAFE_DETAIL_ARGUMENTS = 10,
+	FORKSAFE_DETAIL_ENVIRONMENT = 11,
 };
 
 /* Whose buffer was bad: the caller's own, or the peer's. */
@@ -327,6 +422,72 @@ enum forksafe_side {
 #define FORKSAFE_MAP_WRITE	_BITUL(1)
 #define FORKSAFE_MAP_EXEC	_BITUL(2)
 #define FORKSAFE_MAP_SHARED	_BITUL(3)
+
+#define FORKSAFE_NAME_SIZE	96
+
+/**
+ * struct forksafe_neighbour - the nearest mapping on one side of a bad address
+ * @start: its first byte
+ * @end: the byte after its last; zero if there is no such mapping
+ * @flags: FORKSAFE_MAP_* bits
+ * @reserved: zero
+ * @name: as in /proc/PID/maps: any bytes, and a closing NUL. A long path
+ *	keeps its end, after "..."
+ */
+struct forksafe_neighbour {
+	__aligned_u64 start;
+	__aligned_u64 end;
+	__u32 flags;
+	__u32 reserved;
+	char name[FORKSAFE_NAME_SIZE];
+};
+
+/**
+ * enum forksafe_action - what took a range away
+ * @FORKSAFE_ACTION_NONE: it is not known
+ * @FORKSAFE_ACTION_UNMAP: munmap(), or any call that is not named here
+ * @FORKSAFE_ACTION_REMAP: mremap() moved or shrank it
+ * @FORKSAFE_ACTION_BRK: brk() shrank the heap
+ * @FORKSAFE_ACTION_PROTECT: mprotect()
+ * @FORKSAFE_ACTION_DONTFORK: a fork left it out, because of MADV_DONTFORK
+ * @FORKSAFE_ACTION_HIDE: a fork left it out, under FORKSAFE_POLICY_HIDE
+ */
+enum forksafe_action {
+	FORKSAFE_ACTION_NONE = 0,
+	FORKSAFE_ACTION_UNMAP = 1,
+	FORKSAFE_ACTION_REMAP = 2,
+	FORKSAFE_ACTION_BRK = 3,
+	FORKSAFE_ACTION_PROTECT = 4,
+	FORKSAFE_ACTION_DONTFORK = 5,
+	FORKSAFE_ACTION_HIDE = 6,
+};
+
+/**
+ * struct forksafe_change - the last thing that was done to a bad address
+ * @start: the range that it was done to
+ * @end: the byte after that
+ * @age_ns: how long before the failure
+ * @action: &enum forksafe_action. If it is NONE, the rest is zero
+ * @tid: the thread that did it, or that forked, as it knew itself
+ */
+struct forksafe_change {
+	__aligned_u64 start;
+	__aligned_u64 end;
+	__aligned_u64 age_ns;
+	__u32 action;
+	__s32 tid;
+};
+
+/*
+ * A process's labels are those of these variables that it started with, each as
+ * NAME=value and a NUL. They are the user's own text. One that does not fit is
+ * left out, and the last byte is always NUL.
+ *
+ * OMPI_COMM_WORLD_RANK, PMIX_RANK, PMI_RANK, FLUX_TASK_RANK, SLURM_PROCID, RANK,
+ * SLURM_JOB_ID, SLURM_STEP_ID, FLUX_JOB_ID, PMIX_NAMESPACE, PMI_JOBID,
+ * OMPI_MCA_ess_base_jobid, TORCHELASTIC_RUN_ID
+ */
+#define FORKSAFE_LABELS_SIZE	288
 
 /**
  * struct forksafe_record - the facts of one failure
@@ -343,7 +504,7 @@ enum forksafe_side {
  * @peer_comm: the peer's name, or empty
  * @requested: how many bytes the call asked for
  * @transferred: how many it moved
- * @side: &enum forksafe_side. If it is UNKNOWN, all that follows is zero
+ * @side: &enum forksafe_side. If it is UNKNOWN, the next seven are zero
  * @iov_index: which of that side's iovecs was bad
  * @iov_base: that iovec's address
  * @iov_length: that iovec's length
@@ -352,6 +513,27 @@ enum forksafe_side {
  * @map_end: likewise
  * @map_flags: likewise, FORKSAFE_MAP_* bits
  * @reserved: zero
+ * @detail: &enum forksafe_detail
+ * @signal: CRASH: SIGSEGV or SIGBUS
+ * @tid: the calling thread, as it knew itself
+ * @asked_pid: CMA: the pid that the caller gave, in the caller's namespace
+ * @map_name: the name of the mapping at @address, as in &struct forksafe_neighbour
+ * @file_size: TRUNCATED_FILE: the size of the mapped file
+ * @file_offset: TRUNCATED_FILE: where in it @address would be
+ * @below: if no mapping holds @address, the nearest one below
+ * @above: likewise
+ * @change: known for a fork's holes, and for the recent past of a job's process
+ * @gpu: NO_ACCESS, DEVICE_MEMORY: the name of a GPU's device node that the
+ *	buffer's owner has mapped, anywhere; or empty
+ * @labels: the caller's
+ * @peer_labels: the peer's, if the kernel let the caller at it
+ * @hidden_bytes: STOCK_FORK: registered memory that the child lacks
+ * @copied_bytes: STOCK_FORK: registered memory that the kernel copied for it
+ * @exposed_bytes: STOCK_FORK: registered memory that the parent can now lose
+ *
+ * For CRASH and EXEC the side is LOCAL and there is no iovec. For BAD_IOVEC the
+ * side tells which of the caller's two arrays is bad, and @address is that of the
+ * bad entry, or of the array if that has too many. Then @iov_length is their number.
  */
 struct forksafe_record {
 	__aligned_u64 serial;
@@ -376,26 +558,52 @@ struct forksafe_record {
 	__aligned_u64 map_end;
 	__u32 map_flags;
 	__u32 reserved;
+	__u32 detail;
+	__u32 signal;
+	__s32 tid;
+	__s32 asked_pid;
+	char map_name[FORKSAFE_NAME_SIZE];
+	__aligned_u64 file_size;
+	__aligned_u64 file_offset;
+	struct forksafe_neighbour below;
+	struct forksafe_neighbour above;
+	struct forksafe_change change;
+	char gpu[16];
+	char labels[FORKSAFE_LABELS_SIZE];
+	char peer_labels[FORKSAFE_LABELS_SIZE];
+	__aligned_u64 hidden_bytes;
+	__aligned_u64 copied_bytes;
+	__aligned_u64 exposed_bytes;
 };
 
+/* Each kind has an allowance of its own, so that no failure makes way for a probe. */
 #define FORKSAFE_RECORDS_PER_USER	1024
+#define FORKSAFE_PROBES_PER_USER	64
+#define FORKSAFE_STOCK_FORKS_PER_USER	64
+
+/* Also give the records whose cause is UCX_PROBE, or whose event is STOCK_FORK. */
+#define FORKSAFE_READ_PROBES		_BITUL(0)
+#define FORKSAFE_READ_STOCK_FORKS	_BITUL(1)
 
 /**
  * struct forksafe_read_records - ioctl(FORKSAFE_READ_RECORDS)
- * @header: no flags
+ * @header: the flags, FORKSAFE_READ_*, add records that are not failures
  * @after: zero at first, then the serial of the last record received
- * @dropped: out, how many of the user's records have made way for newer ones
+ * @dropped: out, how many of the user's failures have made way for newer ones
  * @records: of &struct forksafe_record, oldest first; none means the end
+ * @missed: out, if this descriptor leads a job, how many of the job's failures
+ *	were dropped before it was given them
  *
  * Gives the records of the processes whose marks the caller could have listed.
  * Reading removes nothing. poll() reports POLLIN while there is a record after
- * the last one that this descriptor was given.
+ * the last one that this descriptor was given, of the kinds that it last asked for.
  */
 struct forksafe_read_records {
 	struct forksafe_header header;
 	__aligned_u64 after;
 	__aligned_u64 dropped;
 	struct forksafe_array records;
+	__aligned_u64 missed;
 };
 
 #define FORKSAFE_READ_RECORDS	_IO(FORKSAFE_IOCTL_TYPE, 9)
