@@ -20,7 +20,8 @@ TOOL_CFLAGS = -std=gnu11 -fPIC -fvisibility=hidden -Wall -Wextra -Wshadow \
 	      -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
 
 LIB_OBJECTS := $(patsubst %.c,build/obj/%.o,$(wildcard lib/*.c))
-CTL_OBJECTS := $(patsubst %.c,build/obj/%.o,$(wildcard ctl/*.c) lib/policy.c)
+CTL_OBJECTS := $(patsubst %.c,build/obj/%.o,$(wildcard ctl/*.c ctl/*/*.c) lib/policy.c)
+CTL_PACKAGES := json-c smartcols libnl-3.0 libkmod
 MAN_PAGES := $(patsubst docs/%.scd,build/man/%,$(wildcard docs/*.scd))
 
 .PHONY: all modules tools selftests install install-modules install-tools \
@@ -42,6 +43,8 @@ build/flags: FORCE
 	@cmp -s $@.new $@ || mv $@.new $@
 	@rm -f $@.new
 
+$(CTL_OBJECTS): TOOL_CFLAGS += $(shell $(PKG_CONFIG) --cflags $(CTL_PACKAGES))
+
 build/obj/%.o: %.c build/flags
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(CPPFLAGS) $(TOOL_CFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
@@ -58,7 +61,8 @@ build/lib/libforksafe.so: build/lib/$(SONAME)
 
 build/bin/fsctl: $(CTL_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(shell $(PKG_CONFIG) --libs json-c smartcols)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -Wl,--as-needed \
+		$(shell $(PKG_CONFIG) --libs $(CTL_PACKAGES))
 
 build/man/%: docs/%.scd
 	@mkdir -p $(@D)
@@ -98,4 +102,4 @@ clean:
 	find kmod \( -name '*.o' -o -name '.*.cmd' -o -name '.*.d' -o -name 'forksafe.ko' -o \
 		-name 'forksafe.mod*' -o -name Module.symvers -o -name modules.order \) -delete
 
--include $(wildcard build/obj/*/*.d)
+-include $(wildcard build/obj/*/*.d build/obj/*/*/*.d)

@@ -79,6 +79,29 @@ in_root() {
 			LC_ALL=C HOME=/root "$@"' "$root" "$@"
 }
 
+# add_packages ROOT NAME...: install those that a guest's root lacks, starting no service.
+add_packages() {
+	local root=$1 name missing=()
+	shift
+	for name; do
+		[ "$(dpkg-query --admindir="$root/var/lib/dpkg" -Wf '${db:Status-Status}' "$name" \
+			2>/dev/null)" = installed ] || missing+=("$name")
+	done
+	[ ${#missing[@]} = 0 ] && return
+	rm -f "$root"/etc/{hosts,resolv.conf}
+	cp /etc/{hosts,resolv.conf} "$root/etc"
+	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
+	# shellcheck disable=SC2016
+	step "Adding ${missing[*]} to the ${root##*/} root" "$CACHE/log/add-${root##*/}" \
+		unshare --mount --pid --fork --kill-child sh -ec '
+		mount -t proc proc "$0/proc"
+		mount --rbind /dev "$0/dev"
+		export DEBIAN_FRONTEND=noninteractive LC_ALL=C
+		chroot "$0" apt-get update
+		chroot "$0" apt-get install -y --no-install-recommends "$@"
+		chroot "$0" apt-get clean' "$root" "${missing[@]}"
+}
+
 # unpack_kernel_source DIRECTORY [MEMBER...]: from Debian's package, not installed.
 unpack_kernel_source() {
 	local into=$1 name=linux-source-6.12 debs
