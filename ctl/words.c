@@ -33,6 +33,105 @@ static const struct cause_words causes[NR_CAUSES] = {
 		.why = "there was no room for the child's copy of the registered memory",
 		.help = "give the job room for one more copy of what it registers, or register less",
 	},
+	[FORKSAFE_CAUSE_LOW_ADDRESS] = {
+		.name = "low-address",
+		.why = "that address is below every mapping, and looks like an offset or a null pointer",
+		.help = "pass an address; if the provider takes offsets, check FI_MR_VIRT_ADDR on both sides",
+	},
+	[FORKSAFE_CAUSE_TRUNCATED_FILE] = {
+		.name = "truncated-file",
+		.why = "that page lies beyond the end of the mapped file",
+		.help = "grow the file before the transfer, and do not truncate it while it is in use",
+	},
+	[FORKSAFE_CAUSE_DEVICE_MEMORY] = {
+		.name = "device-memory",
+		.why = "that is a device's memory, not the host's",
+		.help = "copy it through host memory, or use a transport that knows the device",
+	},
+	[FORKSAFE_CAUSE_FORK_HOLE] = {
+		.name = "fork-hole",
+		.why = "the process is a forked child, and the fork left that memory out",
+		.help = "run the job under \"fsctl run\", whose default policy gives children all their memory",
+	},
+	[FORKSAFE_CAUSE_GUARD_REGION] = {
+		.name = "guard-region",
+		.why = "that page is a guard region, from MADV_GUARD_INSTALL",
+		.help = "check the length: the transfer runs into the guard of a stack or an allocation",
+	},
+	[FORKSAFE_CAUSE_SECRET_MEMORY] = {
+		.name = "secret-memory",
+		.why = "that memory is from memfd_secret(), which no other process can reach",
+		.help = "copy the data to ordinary memory first",
+	},
+	[FORKSAFE_CAUSE_KERNEL_ADDRESS] = {
+		.name = "kernel-address",
+		.why = "that address is beyond user space",
+		.help = "look for an uninitialised pointer, a negative offset or an unchecked MAP_FAILED",
+	},
+	[FORKSAFE_CAUSE_BAD_IOVEC] = {
+		.name = "bad-iovec",
+		.why = "the kernel refused the array of iovecs",
+		.help = "this is a fault in the library that made the call, or its memory was overwritten",
+	},
+	[FORKSAFE_CAUSE_CALL_CAP] = {
+		.name = "call-cap",
+		.why = "one call moves a little under 2 GiB at most",
+		.help = "the caller must go on from the short count; if it does not, send smaller messages",
+	},
+	[FORKSAFE_CAUSE_PEER_EXITED] = {
+		.name = "peer-exited",
+		.why = "the peer had exited",
+		.help = "find out why the peer ended: that failure came first",
+	},
+	[FORKSAFE_CAUSE_YAMA] = {
+		.name = "yama",
+		.why = "Yama forbids the caller to trace its peer",
+		.help = "have each rank call prctl(PR_SET_PTRACER), or ask for kernel.yama.ptrace_scope=0",
+	},
+	[FORKSAFE_CAUSE_NOT_DUMPABLE] = {
+		.name = "not-dumpable",
+		.why = "the peer is not dumpable",
+		.help = "look for a setuid or unreadable program, a change of ids, or PR_SET_DUMPABLE",
+	},
+	[FORKSAFE_CAUSE_CREDENTIALS] = {
+		.name = "credentials",
+		.why = "the peer has other credentials",
+		.help = "start all ranks with the same user, group and capabilities",
+	},
+	[FORKSAFE_CAUSE_USER_NAMESPACE] = {
+		.name = "user-namespace",
+		.why = "the peer is in another user namespace",
+		.help = "start a node's ranks in one container, or turn CMA off in the MPI library",
+	},
+	[FORKSAFE_CAUSE_PID_NAMESPACE] = {
+		.name = "pid-namespace",
+		.why = "the caller's pid namespace has no such pid, but another one has",
+		.help = "start a node's ranks in one pid namespace, or turn CMA off in the MPI library",
+	},
+	[FORKSAFE_CAUSE_SECCOMP] = {
+		.name = "seccomp",
+		.why = "a seccomp filter refused the system call",
+		.help = "allow process_vm_readv and process_vm_writev in the container's seccomp profile",
+	},
+	[FORKSAFE_CAUSE_UCX_PROBE] = {
+		.name = "ucx-probe",
+		.why = "UCX tries a 16-byte read of each peer, and expects that it may fail",
+	},
+	[FORKSAFE_CAUSE_FORK_HIDES] = {
+		.name = "fork-hides",
+		.why = "the registered memory has MADV_DONTFORK, so the child crashes if it touches it",
+		.help = "run the job under \"fsctl run\", or set the node's policy to share",
+	},
+	[FORKSAFE_CAUSE_FORK_CORRUPTS] = {
+		.name = "fork-corrupts",
+		.why = "after the parent's next store, the adapter uses a page that the parent no longer has",
+		.help = "run the job under \"fsctl run\", or set the node's policy to share",
+	},
+	[FORKSAFE_CAUSE_FORK_COPIES] = {
+		.name = "fork-copies",
+		.why = "the kernel copies all registered memory for every child",
+		.help = "run the job under \"fsctl run\", so that its children share one copy",
+	},
 };
 
 const struct counter_words counter_words[NR_COUNTERS] = {
@@ -55,6 +154,17 @@ const struct counter_words counter_words[NR_COUNTERS] = {
 	[FORKSAFE_COUNTER_RECORDS_DROPPED] = { "records_dropped", "records displaced or lost" },
 	[FORKSAFE_COUNTER_PAGES_HIDDEN] = { "pages_hidden",
 					    "pages kept from children by \"hide\"" },
+	[FORKSAFE_COUNTER_CRASHES] = { "crashes", "crashes on a bad buffer" },
+	[FORKSAFE_COUNTER_FORKS_UNSAFE] = { "forks_unsafe",
+					    "unprotected forks that hid or exposed memory" },
+	[FORKSAFE_COUNTER_FORKS_WASTEFUL] = { "forks_wasteful",
+					      "unprotected forks that copied registered memory" },
+	[FORKSAFE_COUNTER_STOCK_HIDDEN_BYTES] = { "stock_hidden_bytes",
+						  "bytes that unprotected forks hid" },
+	[FORKSAFE_COUNTER_STOCK_COPIED_BYTES] = { "stock_copied_bytes",
+						  "bytes that unprotected forks copied" },
+	[FORKSAFE_COUNTER_REGISTRATIONS_MISSED] = { "registrations_missed",
+						    "registrations seen but not marked" },
 };
 
 /* A newer module may know causes that this tool does not. */
@@ -74,6 +184,9 @@ const char *event_name(__u32 event)
 		[FORKSAFE_EVENT_CMA_READ] = "cma-read",
 		[FORKSAFE_EVENT_CMA_WRITE] = "cma-write",
 		[FORKSAFE_EVENT_FORK] = "fork",
+		[FORKSAFE_EVENT_CRASH] = "crash",
+		[FORKSAFE_EVENT_EXEC] = "exec",
+		[FORKSAFE_EVENT_STOCK_FORK] = "stock-fork",
 	};
 
 	return event < ARRAY_SIZE(names) ? names[event] : "unknown";

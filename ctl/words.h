@@ -23,7 +23,7 @@ struct cause_words {
 	const char *help;
 };
 
-#define NR_CAUSES (FORKSAFE_CAUSE_OUT_OF_MEMORY + 1)
+#define NR_CAUSES (FORKSAFE_CAUSE_FORK_COPIES + 1)
 const struct cause_words *cause_words(__u32 cause);
 const char *event_name(__u32 event);
 const char *side_name(__u32 side);
@@ -33,7 +33,7 @@ struct counter_words {
 	const char *meaning;
 };
 
-#define NR_COUNTERS (FORKSAFE_COUNTER_PAGES_HIDDEN + 1)
+#define NR_COUNTERS (FORKSAFE_COUNTER_REGISTRATIONS_MISSED + 1)
 extern const struct counter_words counter_words[NR_COUNTERS];
 
 #endif /* FORKSAFE_CTL_WORDS_H */
