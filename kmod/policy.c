@@ -23,17 +23,32 @@ static DEFINE_MUTEX(policy_lock);
 static enum forksafe_policy node_policy = FORKSAFE_POLICY_OBSERVE;
 static bool diagnose = true;
 
+/* modprobe.d is written by hand, so letter case and surrounding white space do not count. */
+static bool value_is(const char *text, const char *word)
+{
+	size_t length = strlen(word);
+
+	text = skip_spaces(text);
+	return !strncasecmp(text, word, length) && !*skip_spaces(text + length);
+}
+
+static int reject_value(const char *name, const char *text, const char *choices)
+{
+	pr_err("unknown %s \"%*pE\": choose %s\n", name, (int)strnlen(text, 64), text, choices);
+	return -EINVAL;
+}
+
 static int policy_param_set(const char *text, const struct kernel_param *param)
 {
 	unsigned int policy;
 
-	for (policy = FORKSAFE_POLICY_OFF; policy < ARRAY_SIZE(names); policy++) {
-		if (sysfs_streq(text, names[policy])) {
+	for (policy = FORKSAFE_POLICY_OFF; text && policy < ARRAY_SIZE(names); policy++) {
+		if (value_is(text, names[policy])) {
 			node_policy = policy;
 			return 0;
 		}
 	}
-	return -EINVAL;
+	return reject_value("policy", text ?: "", "off, observe, copy, share or hide");
 }
 
 static int policy_param_get(char *text, const struct kernel_param *param)
@@ -42,14 +57,40 @@ static int policy_param_get(char *text, const struct kernel_param *param)
 }
 
 static const struct kernel_param_ops policy_param_ops = {
+	.flags = KERNEL_PARAM_OPS_FL_NOARG,
 	.set = policy_param_set,
 	.get = policy_param_get,
 };
 
+/* kstrtobool() looks at two letters at most, and so takes "normal" for "no". */
+static int diagnose_param_set(const char *text, const struct kernel_param *param)
+{
+	static const char *const words[][2] = {
+		{ "off", "on" }, { "0", "1" }, { "n", "y" },
+		{ "no", "yes" }, { "f", "t" }, { "false", "true" },
+	};
+	unsigned int i;
+
+	text = text ?: "on";
+	for (i = 0; i < ARRAY_SIZE(words); i++) {
+		if (value_is(text, words[i][false]) || value_is(text, words[i][true])) {
+			diagnose = value_is(text, words[i][true]);
+			return 0;
+		}
+	}
+	return reject_value("value of diagnose", text, "on or off");
+}
+
+static const struct kernel_param_ops diagnose_param_ops = {
+	.flags = KERNEL_PARAM_OPS_FL_NOARG,
+	.set = diagnose_param_set,
+	.get = param_get_bool,
+};
+
 module_param_cb(policy, &policy_param_ops, NULL, 0444);
 MODULE_PARM_DESC(policy, "The node's policy: off, observe (default), copy, share or hide");
-module_param(diagnose, bool, 0444);
-MODULE_PARM_DESC(diagnose, "Record Cross Memory Attach faults (default: on)");
+module_param_cb(diagnose, &diagnose_param_ops, &diagnose, 0444);
+MODULE_PARM_DESC(diagnose, "Record Cross Memory Attach faults: on (default) or off");
 
 /* The policy for a job or an address space that the caller starts now. */
 enum forksafe_policy forksafe_policy_resolve(enum forksafe_policy wish)

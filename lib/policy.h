@@ -10,12 +10,14 @@
 #define POLICY_FIRST	FORKSAFE_POLICY_OFF
 #define POLICY_LAST	FORKSAFE_POLICY_HIDE
 #define POLICY_CHOICES	"off, observe, copy, share or hide"
+#define WHITE_SPACE	" \t\n\v\f\r"
 
 static inline bool policy_protects(int policy)
 {
 	return policy >= FORKSAFE_POLICY_COPY;
 }
 
+bool value_is(const char *text, const char *word);
 const char *policy_name(unsigned int policy);
 enum forksafe_policy policy_from_name(const char *name);
 
