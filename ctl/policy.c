@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* fsctl policy */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 #include "ctl/device.h"
 #include "ctl/fsctl.h"
+#include "ctl/persist.h"
 #include "ctl/words.h"
 #include "lib/policy.h"
 
@@ -37,25 +38,58 @@ static void policy_get(void)
 
 static bool parse_switch(const char *text)
 {
-	if (strcasecmp(text, "on") && strcasecmp(text, "off"))
+	if (!value_is(text, "on") && !value_is(text, "off"))
 		usage_error("--diagnose must be on or off, not \"%s\"", printable(text).text);
-	return !strcasecmp(text, "on");
+	return value_is(text, "on");
+}
+
+static struct forksafe_node present_settings(void)
+{
+	struct forksafe_info info = device_info(device_open());
+
+	return (struct forksafe_node){
+		.header.flags = FORKSAFE_SET_POLICY | FORKSAFE_SET_DIAGNOSE,
+		.policy = info.policy,
+		.diagnose = info.diagnose,
+	};
+}
+
+/* Works without the module too, as in an image that has yet to boot. */
+static void set_and_persist(struct forksafe_node *node)
+{
+	bool has_device = device_try_open() != -ENOENT;
+
+	if (!node->header.flags)
+		*node = present_settings();
+	persist_prepare(node);
+	if (has_device)
+		device_set_node(device_open(), node);
+	persist_commit(node);
+	if (!has_device)
+		say("there is no %s: the setting is saved for the module's next load",
+		    FORKSAFE_DEVICE);
 }
 
 static int policy_main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "diagnose", required_argument, NULL, 'd' },
+		{ "persist", no_argument, NULL, 'p' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
 	struct forksafe_node node = {};
 	const char *action;
-	bool set;
+	bool set, persist = false;
+	int option;
 
-	while (next_option(argc, argv, options) == 'd') {
-		node.header.flags |= FORKSAFE_SET_DIAGNOSE;
-		node.diagnose = parse_switch(optarg);
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'p') {
+			persist = true;
+		} else {
+			node.header.flags |= FORKSAFE_SET_DIAGNOSE;
+			node.diagnose = parse_switch(optarg);
+		}
 	}
 	action = optind < argc ? argv[optind++] : "get";
 	set = !strcmp(action, "set");
@@ -67,13 +101,15 @@ static int policy_main(int argc, char **argv)
 		node.policy = parse_policy(argv[optind++]);
 	}
 	expect_no_more_arguments(argc, argv);
-	if (set && !node.header.flags)
+	if (set && !node.header.flags && !persist)
 		usage_error("nothing to set: name a policy (%s), or give --diagnose",
 			    POLICY_CHOICES);
-	if (!set && node.header.flags)
-		usage_error("--diagnose goes with \"set\"");
+	if (!set && (node.header.flags || persist))
+		usage_error("%s goes with \"set\"", persist ? "--persist" : "--diagnose");
 
-	if (set)
+	if (persist)
+		set_and_persist(&node);
+	else if (set)
 		device_set_node(device_open(), &node);
 	else if (!strcmp(action, "get"))
 		policy_get();
@@ -86,10 +122,12 @@ const struct command policy_command = {
 	.name = "policy",
 	.summary = "show or set the node's policy",
 	.help = "usage: fsctl policy get | list\n"
-		"       fsctl policy set [NAME] [--diagnose=on|off]\n\n"
+		"       fsctl policy set [NAME] [--diagnose=on|off] [--persist]\n\n"
 		"  get   print the node's policy\n"
 		"  list  describe the policies\n"
 		"  set   change the policy, or whether CMA faults are recorded; needs CAP_SYS_ADMIN.\n"
-		"        Running jobs keep the policy that they have.\n",
+		"        Running jobs keep the policy that they have.\n\n"
+		"  --persist  also save the change in " PERSIST_FILE ", for later\n"
+		"             boots. By itself, it saves the present settings.\n",
 	.run = policy_main,
 };
