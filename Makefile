@@ -5,7 +5,12 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
-MANDIR ?= $(PREFIX)/share/man
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+TESTDIR ?= $(PREFIX)/libexec/forksafe
+ZSHDIR ?= $(DATADIR)/zsh/site-functions
+BASHDIR ?= $(DATADIR)/bash-completion/completions
 
 KVER ?= $(shell uname -r)
 KDIR ?= /lib/modules/$(KVER)/build
@@ -23,9 +28,11 @@ LIB_OBJECTS := $(patsubst %.c,build/obj/%.o,$(wildcard lib/*.c))
 CTL_OBJECTS := $(patsubst %.c,build/obj/%.o,$(wildcard ctl/*.c ctl/*/*.c) lib/policy.c)
 CTL_PACKAGES := json-c smartcols libnl-3.0 libkmod
 MAN_PAGES := $(patsubst docs/%.scd,build/man/%,$(wildcard docs/*.scd))
+FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|' \
+	      -e 's|@VERSION@|$(VERSION)|'
 
-.PHONY: all modules tools selftests install install-modules install-tools \
-	demo check check-all bench clean FORCE
+.PHONY: all modules tools selftests install install-modules install-tools install-dkms \
+	install-selftests uninstall-tools dist deb rpm demo check check-all bench clean FORCE
 .DELETE_ON_ERROR:
 
 all: modules tools
@@ -80,16 +87,48 @@ install-tools: tools
 	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/libforksafe.so
 	install -Dm644 -t $(DESTDIR)$(INCLUDEDIR) lib/forksafe.h
 	install -Dm644 -t $(DESTDIR)$(INCLUDEDIR)/linux uapi/forksafe.h
-	install -d $(DESTDIR)$(LIBDIR)/pkgconfig
-	sed -e 's|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
-		lib/forksafe.pc.in >$(DESTDIR)$(LIBDIR)/pkgconfig/forksafe.pc
+	$(FILL_IN) lib/forksafe.pc.in >build/forksafe.pc
+	install -Dm644 -t $(DESTDIR)$(LIBDIR)/pkgconfig build/forksafe.pc
+	$(FILL_IN) packaging/systemd/forksafe-metrics.service.in >build/forksafe-metrics.service
+	install -Dm644 -t $(DESTDIR)$(UNITDIR) build/forksafe-metrics.service \
+		packaging/systemd/forksafe-metrics.timer
+	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe packaging/udev/70-forksafe.rules \
+		packaging/prometheus/forksafe-alerts.yml
 	for page in $(MAN_PAGES); do \
 		install -Dm644 -t $(DESTDIR)$(MANDIR)/man$${page##*.} $$page || exit; \
 	done
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
+uninstall-tools:
+	rm -f $(addprefix $(DESTDIR),$(BINDIR)/fsctl $(BASHDIR)/fsctl $(ZSHDIR)/_fsctl \
+		$(addprefix $(LIBDIR)/,$(SONAME) libforksafe.so pkgconfig/forksafe.pc) \
+		$(addprefix $(INCLUDEDIR)/,forksafe.h linux/forksafe.h) \
+		$(addprefix $(UNITDIR)/forksafe-metrics.,service timer) \
+		$(addprefix $(MANDIR)/man?/,$(notdir $(MAN_PAGES))))
+	rm -rf $(DESTDIR)$(DATADIR)/forksafe
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+# For the packages: the sources that dkms needs, and the load at boot.
+install-dkms:
+	for file in Makefile dkms.conf uapi/*.h kmod/Kbuild kmod/compat/probe \
+		$$(find kmod -name '*.[ch]' ! -name '*.mod.c' ! -name config.h); do \
+		install -Dm644 $$file $(DESTDIR)/usr/src/forksafe-$(VERSION)/$$file || exit; \
+	done
+	chmod 755 $(DESTDIR)/usr/src/forksafe-$(VERSION)/kmod/compat/probe
+	install -Dm644 packaging/modules-load.conf $(DESTDIR)/usr/lib/modules-load.d/forksafe.conf
+
 selftests: tools
 	+$(MAKE) -C selftests
+
+# Laid out as in the tree, where selftests/run looks for the programs.
+install-selftests: selftests
+	install -Dm755 -t $(DESTDIR)$(TESTDIR)/selftests selftests/run
+	install -m644 -t $(DESTDIR)$(TESTDIR)/selftests selftests/settings selftests/kernel-warnings
+	install -Dm755 -t $(DESTDIR)$(TESTDIR)/build/selftests \
+		$$(find build/selftests -maxdepth 1 -type f -perm -u+x)
+
+dist deb rpm:
+	+@packaging/build $@
 
 demo check bench:
 	@selftests/vm/$@
