@@ -141,25 +141,39 @@ int device_list_marks(int fd, int pid, struct mark_listing *listing)
 	}
 }
 
-/* NULL if there is none now. A record is valid until the next call. */
-const struct forksafe_record *device_next_record(struct record_stream *stream)
+static void read_batch(struct record_stream *stream)
 {
 	struct forksafe_read_records request = {
-		.header.size = sizeof(request),
+		.header = { sizeof(request), stream->flags },
 		.after = stream->after,
 		.records = { (uintptr_t)stream->batch, sizeof(*stream->batch),
 			     ARRAY_SIZE(stream->batch) },
 	};
 
-	if (stream->next == stream->count) {
-		if (ioctl(stream->fd, FORKSAFE_READ_RECORDS, &request))
+	while (ioctl(stream->fd, FORKSAFE_READ_RECORDS, &request)) {
+		if (errno != EINVAL || !stream->flags)
 			call_failed("read records");
-		stream->dropped = request.dropped;
-		stream->count = request.records.count;
-		stream->next = 0;
-		if (!stream->count)
-			return NULL;
+		/* An older module knows neither the flags nor such records. */
+		stream->flags = 0;
+		request.header.flags = 0;
 	}
+	stream->dropped = request.dropped;
+	stream->missed = request.missed;
+	stream->count = request.records.count;
+	stream->next = 0;
+}
+
+/*
+ * NULL if there is none now, or if *@budget records have been given and poll()
+ * tells of the rest. A record is valid until the next call.
+ */
+const struct forksafe_record *device_next_record(struct record_stream *stream, size_t *budget)
+{
+	if (stream->next == stream->count && *budget)
+		read_batch(stream);
+	if (stream->next == stream->count)
+		return NULL;
+	*budget -= !!*budget;
 	stream->after = stream->batch[stream->next].serial;
 	return &stream->batch[stream->next++];
 }

@@ -29,13 +29,15 @@ int device_list_marks(int fd, int pid, struct mark_listing *listing);
 
 struct record_stream {
 	int fd;
+	__u32 flags; /* FORKSAFE_READ_* */
 	__u64 dropped;
+	__u64 missed;
 	__u64 after;
 	size_t next;
 	size_t count;
 	struct forksafe_record batch[64];
 };
 
-const struct forksafe_record *device_next_record(struct record_stream *stream);
+const struct forksafe_record *device_next_record(struct record_stream *stream, size_t *budget);
 
 #endif /* FORKSAFE_CTL_DEVICE_H */

@@ -2,37 +2,54 @@
 #ifndef FORKSAFE_CTL_RECORD_H
 #define FORKSAFE_CTL_RECORD_H
 
+#include <limits.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "uapi/forksafe.h"
 
-static inline int record_owner_pid(const struct forksafe_record *record)
-{
-	return record->side == FORKSAFE_SIDE_REMOTE ? record->peer_pid : record->pid;
-}
+#define YAMA_UNKNOWN (-1)
 
-static inline const char *record_owner_comm(const struct forksafe_record *record)
-{
-	return record->side == FORKSAFE_SIDE_REMOTE ? record->peer_comm : record->comm;
-}
-
-/* The records of one problem: a stack retries, and many ranks read one buffer. */
-struct problem {
-	struct forksafe_record first;
-	size_t calls;
-	struct problem *next;
+/* The module's facts, and what fsctl adds on the node where they were recorded. */
+struct record {
+	struct forksafe_record facts;
+	char host[HOST_NAME_MAX + 1];
+	__s32 yama_level;
 };
 
-/* In order of first appearance. Start from all zeroes. */
-struct problems {
-	void *index;
-	struct problem *head;
-	struct problem *tail;
-	size_t count;
+void record_from_module(struct record *record, const struct forksafe_record *facts);
+
+/* The caller or its peer. */
+struct party {
+	int pid;
+	const char *comm;
+	const char *labels;
 };
 
-struct problem *problems_add(struct problems *problems, const struct forksafe_record *record);
-void problems_free(struct problems *problems);
+struct party record_caller(const struct forksafe_record *facts);
+struct party record_peer(const struct forksafe_record *facts);
+/* Whose buffer was bad, or else the caller. */
+struct party record_owner(const struct forksafe_record *facts);
+bool record_is_cma(const struct forksafe_record *facts);
+
+/* In the order in which an account of several nodes has them. */
+enum gravity {
+	GRAVITY_FAULT,
+	GRAVITY_SURVIVABLE, /* a stack may cope, say by copying or by going on */
+	GRAVITY_CONSEQUENCE, /* something else ended the peer first */
+	GRAVITY_ADVICE,
+	GRAVITY_HARMLESS,
+};
+
+enum gravity record_gravity(const struct forksafe_record *facts);
+int record_compare_times(const struct record *a, const struct record *b);
+
+/* What the user asked "fsctl explain" for. Zeroes stand for no wish. */
+struct filter {
+	int pid;
+	const char *job;
+	bool probes;
+};
+
+bool filter_accepts(const struct filter *filter, const struct forksafe_record *facts);
 
 #endif /* FORKSAFE_CTL_RECORD_H */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "ctl/device.h"
-#include "ctl/record.h"
 #include "ctl/words.h"
 
 /* An older module has fewer counters and causes. */
@@ -25,14 +24,11 @@ struct marked_process {
 struct renderer {
 	void (*stats)(const struct stats *stats);
 	void (*marks)(const struct marked_process *processes, size_t count);
-	void (*records)(const struct forksafe_record *records, size_t count);
 };
 
 extern const struct renderer text_renderer, json_renderer;
 
 /* For a command whose only option is --json. */
 const struct renderer *parse_renderer_options(int argc, char **argv);
-
-void print_report(FILE *to, const struct problem *problem, bool with_time);
 
 #endif /* FORKSAFE_CTL_RENDER_H */

@@ -5,23 +5,16 @@
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "ctl/fsctl.h"
-#include "ctl/render.h"
+#include "ctl/reporter.h"
 #include "ctl/supervise.h"
+#include "ctl/words.h"
 #include "lib/policy.h"
-
-/* A job that fails without end must not fill its log, or our memory. */
-#define MAX_PROBLEMS 100
-
-struct job {
-	struct record_stream records;
-	struct problems problems;
-	size_t unreported;
-};
 
 /* Next to this program first, so that a build tree or a moved prefix works. */
 static char *find_library(void)
@@ -66,65 +59,56 @@ static void preload_library(void)
 	free(library);
 }
 
-/* A stack may cope with a refusal, say by copying, so that matters only if the job fails. */
-static bool is_urgent(const struct forksafe_record *record)
+/* The other ranks' failures matter only while a report or a total waits for them. */
+static bool wait_for_signal(struct reporter *reporter, const struct supervisor *supervisor)
 {
-	return record->cause != FORKSAFE_CAUSE_UNEXPLAINED ||
-	       record->event == FORKSAFE_EVENT_FORK || record->error == EFAULT;
+	struct pollfd watched[] = {
+		{ .fd = supervisor->signals, .events = POLLIN },
+		{ .fd = reporter->own.fd, .events = POLLIN },
+		{ .fd = reporter->gather.active ? reporter->others.fd : -1, .events = POLLIN },
+	};
+
+	if (poll(watched, ARRAY_SIZE(watched), gather_timeout(&reporter->gather)) > 0)
+		reporter_read(reporter);
+	return watched[0].revents;
 }
 
-static void report_new_problems(struct job *job)
+/* The first rank to fail is often the first to end, and only it can count the rest. */
+static void wait_for_other_ranks(struct reporter *reporter, const struct supervisor *supervisor)
 {
-	const struct forksafe_record *record;
-	size_t budget = FORKSAFE_RECORDS_PER_USER;
-
-	/* No more than can be waiting, so that a flood does not hold up signals. */
-	while ((budget || job->records.next < job->records.count) &&
-	       (record = device_next_record(&job->records))) {
-		const struct problem *problem;
-
-		budget -= !!budget;
-		if (job->problems.count == MAX_PROBLEMS) {
-			job->unreported++;
-			continue;
-		}
-		problem = problems_add(&job->problems, record);
-		if (problem->calls == 1 && is_urgent(record))
-			print_report(stderr, problem, false);
-	}
-}
-
-static void report_at_end(struct job *job, bool failed)
-{
-	const struct problem *problem;
-
-	report_new_problems(job);
-	for (problem = job->problems.head; problem && failed; problem = problem->next)
-		if (!is_urgent(&problem->first))
-			print_report(stderr, problem, false);
-	if (job->unreported)
-		say("%zu more failures are not shown: see \"fsctl explain\"", job->unreported);
-	problems_free(&job->problems);
+	gather_extend(&reporter->gather);
+	while (gather_timeout(&reporter->gather) && !wait_for_signal(reporter, supervisor))
+		;
 }
 
 static int supervise_job(int device, char **command)
 {
-	struct job job = { .records.fd = device };
-	struct supervisor supervisor;
-	struct pollfd watched[2];
+	struct supervisor supervisor = {};
+	struct reporter reporter;
+	bool ended = false;
 
+	reporter_start(&reporter, device);
 	supervise_start(&supervisor, command);
-	watched[0] = (struct pollfd){ .fd = device, .events = POLLIN };
-	watched[1] = (struct pollfd){ .fd = supervisor.signals, .events = POLLIN };
-	for (;;) {
-		if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
-			continue;
-		if (watched[0].revents)
-			report_new_problems(&job);
-		if (watched[1].revents && supervise_step(&supervisor))
-			break;
+	while (!ended) {
+		bool signalled = wait_for_signal(&reporter, &supervisor);
+
+		/* A SIGKILL may be right behind any signal. */
+		if (signalled || !gather_timeout(&reporter.gather))
+			reporter_flush(&reporter, false);
+		ended = signalled && supervise_step(&supervisor);
+		if (signalled && supervisor.last_signal == SIGTERM) {
+			/* A launcher ends its ranks when the job has failed. */
+			reporter_flush(&reporter, reporter_is_one_rank(&reporter));
+			reporter_sum_up(&reporter);
+		}
 	}
-	report_at_end(&job, supervisor.status);
+
+	reporter_read(&reporter);
+	reporter_flush(&reporter, supervisor.status);
+	if (reporter.reports && reporter_is_one_rank(&reporter))
+		wait_for_other_ranks(&reporter, &supervisor);
+	reporter_sum_up(&reporter);
+	problems_free(&reporter.problems);
 	return supervise_exit_code(&supervisor);
 }
 
@@ -180,7 +164,8 @@ const struct command run_command = {
 	.summary = "run a job with safe forks and explained faults",
 	.help = "usage: fsctl run [--policy NAME] [--] COMMAND...\n\n"
 		"Runs COMMAND and its descendants under a policy, and explains their failed CMA\n"
-		"calls on standard error. Needs no root. Without the module, runs COMMAND unchanged.\n\n"
+		"calls and their crashes on bad buffers on standard error. Needs no root. Without\n"
+		"the module, runs COMMAND unchanged.\n\n"
 		"  --policy NAME  " POLICY_CHOICES "; the default is share\n\n"
 		"Exits as COMMAND does, or with 125 if fsctl itself fails, 126 if COMMAND cannot\n"
 		"be executed, and 127 if it is not found.\n",

@@ -139,6 +139,7 @@ int supervise_step(struct supervisor *supervisor)
 	if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info))
 		return 0;
 	number = (int)info.ssi_signo;
+	supervisor->last_signal = number;
 	if (number != SIGCHLD) {
 		/* Our own report to a closed pipe raises a SIGPIPE. */
 		if (!reached_child_already(supervisor, number) && (pid_t)info.ssi_pid != getpid())

@@ -9,6 +9,7 @@ struct supervisor {
 	pid_t child;
 	int signals; /* a signalfd: call supervise_step() when it is readable */
 	int witness;
+	int last_signal;
 	int status; /* as from waitpid(), once the child has ended */
 };
 

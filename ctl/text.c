@@ -77,6 +77,7 @@ static void text_marks(const struct marked_process *processes, size_t count)
 		{ "PID", SCOLS_FL_RIGHT },    { "COMMAND", 0 },
 		{ "POLICY", 0 },	      { "ADDRESS", SCOLS_FL_RIGHT },
 		{ "LENGTH", SCOLS_FL_RIGHT }, { "PINNED", SCOLS_FL_RIGHT },
+		{ "SOURCE", 0 },
 	};
 	struct libscols_table *table;
 	size_t i, j;
@@ -95,9 +96,10 @@ static void text_marks(const struct marked_process *processes, size_t count)
 				phrase("%d", listing->pid),
 				printable(processes[i].comm),
 				phrase("%s", policy_name(listing->policy)),
-				phrase("0x%llx", listing->marks[j].address),
+				address_phrase(listing->marks[j].address),
 				size_phrase(listing->marks[j].length),
 				size_phrase(listing->marks[j].pinned_bytes),
+				phrase("%s", source_name(listing->marks[j].source)),
 			};
 
 			add_row(table, cells);
@@ -106,24 +108,7 @@ static void text_marks(const struct marked_process *processes, size_t count)
 	print_table(table);
 }
 
-static void text_records(const struct forksafe_record *records, size_t count)
-{
-	struct problems problems = {};
-	const struct problem *problem;
-	size_t i;
-
-	for (i = 0; i < count; i++)
-		problems_add(&problems, &records[i]);
-	for (problem = problems.head; problem; problem = problem->next) {
-		print_report(stdout, problem, true);
-		if (problem->next)
-			putchar('\n');
-	}
-	problems_free(&problems);
-}
-
 const struct renderer text_renderer = {
 	.stats = text_stats,
 	.marks = text_marks,
-	.records = text_records,
 };

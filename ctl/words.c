@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* From the module's numbers to words. Names are for programs too, and never change. */
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-#include <time.h>
-
 #include "ctl/fsctl.h"
 #include "ctl/words.h"
 
@@ -51,7 +46,7 @@ static const struct cause_words causes[NR_CAUSES] = {
 	[FORKSAFE_CAUSE_FORK_HOLE] = {
 		.name = "fork-hole",
 		.why = "the process is a forked child, and the fork left that memory out",
-		.help = "run the job under \"fsctl run\", whose default policy gives children all their memory",
+		.help = "if it is registered memory, use \"fsctl run --policy share\"; if not, drop the MADV_DONTFORK",
 	},
 	[FORKSAFE_CAUSE_GUARD_REGION] = {
 		.name = "guard-region",
@@ -134,6 +129,113 @@ static const struct cause_words causes[NR_CAUSES] = {
 	},
 };
 
+static const struct cause_words details[] = {
+	[FORKSAFE_DETAIL_NONE] = {
+		.name = "none",
+	},
+	[FORKSAFE_DETAIL_UNREADABLE] = {
+		.name = "unreadable",
+		.why = "the array itself cannot be read",
+	},
+	[FORKSAFE_DETAIL_TOO_MANY] = {
+		.name = "too-many",
+		.why = "one call takes at most IOV_MAX, or 1024, entries",
+		.help = "the library that made the call must split it, or send fewer pieces",
+	},
+	[FORKSAFE_DETAIL_TOO_LONG] = {
+		.name = "too-long",
+		.why = "a length is negative as an ssize_t",
+		.help = "look for a negative count or size, or one that overflowed an int",
+	},
+	[FORKSAFE_DETAIL_NO_SUCH_PID] = {
+		.name = "no-such-pid",
+		.why = "no process has that pid: the peer has ended, or the pid is wrong",
+		.help = "if the peer ended, find out why: that failure came first",
+	},
+	[FORKSAFE_DETAIL_OTHER_USER] = {
+		.name = "other-user",
+		.why = "it is another user's process",
+	},
+	[FORKSAFE_DETAIL_OTHER_IDS] = {
+		.name = "other-ids",
+		.why = "it has another group, or is setuid",
+	},
+	[FORKSAFE_DETAIL_CAPABILITIES] = {
+		.name = "capabilities",
+		.why = "it has capabilities that the caller lacks",
+	},
+	[FORKSAFE_DETAIL_NAMESAKE] = {
+		.name = "namesake",
+		.why = "the caller gave its own pid, which its namesake has in another pid namespace",
+		.help = "start a node's ranks in one pid namespace, or turn CMA off in the MPI library",
+	},
+	[FORKSAFE_DETAIL_PATH] = {
+		.name = "path",
+		.why = "the program's path is in that memory",
+	},
+	[FORKSAFE_DETAIL_ARGUMENTS] = {
+		.name = "arguments",
+		.why = "the program's arguments are in that memory",
+	},
+	[FORKSAFE_DETAIL_ENVIRONMENT] = {
+		.name = "environment",
+		.why = "the program's environment is in that memory",
+	},
+};
+
+/* Each goes between "Thread 5409" and "3.2 ms earlier". */
+static const struct cause_words actions[] = {
+	[FORKSAFE_ACTION_NONE] = {
+		.name = "none",
+	},
+	[FORKSAFE_ACTION_UNMAP] = {
+		.name = "unmap",
+		.why = "unmapped it",
+		.help = "free a buffer only after its transfer has completed: wait for the request first",
+	},
+	[FORKSAFE_ACTION_REMAP] = {
+		.name = "remap",
+		.why = "moved or shrank it with mremap()",
+		.help = "resize a buffer only after its transfer has completed: wait for the request first",
+	},
+	[FORKSAFE_ACTION_BRK] = {
+		.name = "brk",
+		.why = "shrank the heap below it",
+		.help = "free a buffer only after its transfer has completed: wait for the request first",
+	},
+	[FORKSAFE_ACTION_PROTECT] = {
+		.name = "protect",
+		.why = "changed its protection",
+	},
+	[FORKSAFE_ACTION_DONTFORK] = {
+		.name = "dontfork",
+		.why = "forked while it had MADV_DONTFORK,",
+	},
+	[FORKSAFE_ACTION_HIDE] = {
+		.name = "hide",
+		.why = "forked under the policy \"hide\",",
+		.help = "use \"fsctl run --policy share\", which gives children all their memory",
+	},
+};
+
+static const struct cause_words yama_levels[] = {
+	[0] = {
+		.why = "it has been lowered since",
+		.help = "try again",
+	},
+	[1] = {
+		.why = "only a descendant, or a process that consents, can be traced",
+	},
+	[2] = {
+		.why = "tracing takes CAP_SYS_PTRACE",
+		.help = "ask an administrator to lower it, or turn CMA off in the MPI library",
+	},
+	[3] = {
+		.why = "no process can be traced until the node reboots",
+		.help = "turn CMA off in the MPI library, or ask for a lower level at the next boot",
+	},
+};
+
 const struct counter_words counter_words[NR_COUNTERS] = {
 	[FORKSAFE_COUNTER_PROCESSES] = { "processes", "processes attached now" },
 	[FORKSAFE_COUNTER_MARKS] = { "marks", "marks held now" },
@@ -178,6 +280,27 @@ const struct cause_words *cause_words(__u32 cause)
 	return cause < NR_CAUSES ? &causes[cause] : &unknown;
 }
 
+const struct cause_words *detail_words(__u32 detail)
+{
+	static const struct cause_words unknown = { .name = "unknown" };
+
+	return detail < ARRAY_SIZE(details) ? &details[detail] : &unknown;
+}
+
+const struct cause_words *action_words(__u32 action)
+{
+	static const struct cause_words unknown = { .name = "unknown", .why = "changed it" };
+
+	return action < ARRAY_SIZE(actions) ? &actions[action] : &unknown;
+}
+
+const struct cause_words *yama_words(__u32 level)
+{
+	static const struct cause_words unknown = { .why = "this fsctl does not know that level" };
+
+	return level < ARRAY_SIZE(yama_levels) ? &yama_levels[level] : &unknown;
+}
+
 const char *event_name(__u32 event)
 {
 	static const char *const names[] = {
@@ -199,63 +322,9 @@ const char *side_name(__u32 side)
 	return side == FORKSAFE_SIDE_REMOTE ? "remote" : "unknown";
 }
 
-struct phrase phrase(const char *format, ...)
+const char *source_name(__u32 source)
 {
-	struct phrase result;
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(result.text, sizeof(result.text), format, arguments);
-	va_end(arguments);
-	return result;
-}
-
-/* Plain ASCII is safe in any terminal and in JSON. Other bytes become \xNN. */
-struct phrase printable(const char *untrusted)
-{
-	struct phrase result = {};
-	size_t length = 0;
-
-	for (; *untrusted && length + sizeof("\\xNN") <= sizeof(result.text); untrusted++) {
-		unsigned char byte = *untrusted;
-
-		if (byte >= ' ' && byte <= '~' && byte != '\\')
-			result.text[length++] = (char)byte;
-		else
-			length += snprintf(result.text + length, sizeof("\\xNN"), "\\x%02x", byte);
-	}
-	return result;
-}
-
-struct phrase size_phrase(__u64 bytes)
-{
-	static const char prefixes[] = "KMGTPE";
-	double value = (double)bytes / 1024;
-	size_t i;
-
-	if (bytes < 1024)
-		return phrase("%llu byte%s", bytes, bytes == 1 ? "" : "s");
-	for (i = 0; value >= 1024; i++)
-		value /= 1024;
-	return phrase("%.*f %ciB", value == (double)(int)value ? 0 : 1, value, prefixes[i]);
-}
-
-struct phrase time_phrase(__u64 time_ns)
-{
-	time_t seconds = (time_t)(time_ns / 1000000000);
-	char text[32] = "";
-	struct tm utc;
-
-	if (gmtime_r(&seconds, &utc))
-		strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &utc);
-	return phrase("%s.%06lluZ", text, time_ns % 1000000000 / 1000);
-}
-
-/* As in /proc/PID/maps. */
-struct phrase protection_phrase(__u32 map_flags)
-{
-	return phrase("%c%c%c%c", map_flags & FORKSAFE_MAP_READ ? 'r' : '-',
-		      map_flags & FORKSAFE_MAP_WRITE ? 'w' : '-',
-		      map_flags & FORKSAFE_MAP_EXEC ? 'x' : '-',
-		      map_flags & FORKSAFE_MAP_SHARED ? 's' : 'p');
+	if (source == FORKSAFE_SOURCE_PROGRAM)
+		return "program";
+	return source == FORKSAFE_SOURCE_KERNEL ? "kernel" : "unknown";
 }

@@ -2,20 +2,7 @@
 #ifndef FORKSAFE_CTL_WORDS_H
 #define FORKSAFE_CTL_WORDS_H
 
-#include <stddef.h>
-
-#include "uapi/forksafe.h"
-
-/* Returned by value, so that several can be the arguments of one printf(). */
-struct phrase {
-	char text[256];
-};
-
-struct phrase phrase(const char *format, ...) __attribute__((format(printf, 1, 2)));
-struct phrase printable(const char *untrusted);
-struct phrase size_phrase(__u64 bytes);
-struct phrase time_phrase(__u64 time_ns);
-struct phrase protection_phrase(__u32 map_flags);
+#include "ctl/phrase.h"
 
 struct cause_words {
 	const char *name;
@@ -25,8 +12,13 @@ struct cause_words {
 
 #define NR_CAUSES (FORKSAFE_CAUSE_FORK_COPIES + 1)
 const struct cause_words *cause_words(__u32 cause);
+/* These narrow a cause down. Their words are NULL where they have none to add. */
+const struct cause_words *detail_words(__u32 detail);
+const struct cause_words *action_words(__u32 action);
+const struct cause_words *yama_words(__u32 level);
 const char *event_name(__u32 event);
 const char *side_name(__u32 side);
+const char *source_name(__u32 source);
 
 struct counter_words {
 	const char *name;

@@ -42,6 +42,8 @@ TEST(bad_arguments)
 		{ "marks 99999999999", 2, "is not a process id" },
 		{ "marks 2147483647", 1, "no process with pid 2147483647" },
 		{ "explain --pid", 2, "--pid needs a value" },
+		{ "explain --job ''", 2, "--job needs a value" },
+		{ "explain --follow file", 2, "not for files" },
 		{ "policy frob", 2, "choose get, list or set" },
 		{ "policy set", 2, "nothing to set" },
 		{ "policy set frob", 2, "unknown policy \"frob\": choose off, observe, copy" },
@@ -206,6 +208,8 @@ TEST(marks_lists_all_of_a_process)
 	EXPECT_STREQ(text("%p", pages + 1), json_text(json, "/marks/0/address"));
 	EXPECT_EQ(PAGE, json_number(json, "/marks/0/length"));
 	EXPECT_EQ(2 * PAGE, json_number(json, "/marks/0/pinned_bytes"));
+	EXPECT_STREQ("program", json_text(json, "/marks/0/source"));
+	EXPECT_EQ(1500, occurrences(shell("fsctl marks %d", getpid())->out, "  program"));
 }
 
 TEST(explain_groups_repeats_and_escapes_names)
