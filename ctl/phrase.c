@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Values as text, and back. */
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,17 +114,29 @@ bool parse_printable(const char *text, char *bytes, size_t size)
 	return !*text;
 }
 
+/* Any time of RFC 3339, as a log collector may have rewritten ours. */
 bool parse_time(const char *text, __u64 *time_ns)
 {
-	struct tm utc = {};
-	const char *fraction = strptime(text, "%Y-%m-%dT%H:%M:%S.", &utc);
-	time_t seconds = timegm(&utc);
+	struct tm local = {}, zone = {};
+	__u64 fraction = 0, unit = NS_PER_SECOND;
+	time_t seconds;
+	int day;
 
-	if (!fraction || seconds < 0)
+	text = strptime(text, "%Y-%m-%dT%T", &local) ?: strptime(text, "%Y-%m-%d %T", &local);
+	if (!text)
 		return false;
-	*time_ns = seconds * NS_PER_SECOND + strtoull(fraction, NULL, 10) * 1000;
-	/* This also catches the 30th of February, and an overflow. */
-	return !strcmp(time_phrase(*time_ns).text, text);
+	if (*text == '.')
+		for (text++; isdigit((unsigned char)*text); text++) {
+			unit /= 10;
+			fraction += unit * (*text - '0');
+		}
+	text = strptime(text, "%z", &zone);
+
+	/* timegm() turns the 30th of February into a day in March. */
+	day = local.tm_mday;
+	seconds = timegm(&local) - zone.tm_gmtoff;
+	*time_ns = seconds * NS_PER_SECOND + fraction;
+	return text && !*text && day == local.tm_mday && (__u64)seconds < ~0ULL / NS_PER_SECOND;
 }
 
 bool parse_address(const char *text, __u64 *address)

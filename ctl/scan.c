@@ -104,6 +104,10 @@ static void parse(struct scanner *scanner, size_t line, struct span span)
 	else
 		scanner->handle(scanner->context, &record, json);
 	json_object_put(json);
+
+	span.start += json_tokener_get_parse_end(scanner->tokener);
+	if (!*damage.text && is_record(span))
+		complain(scanner, line, "a line has the end of a second one");
 }
 
 /* Where hosts write at once, a record can begin in the middle of another's line. */

@@ -8,10 +8,11 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 # SYNOPSIS
 
 *fsctl run* [*--policy* _NAME_] [*--*] _COMMAND_...++
-*fsctl explain* [*--pid* _PID_] [*--json*]++
-*fsctl stats* [*--json*]++
+*fsctl explain* [*--pid* _PID_] [*--job* _ID_] [*--follow*] [*--json*] [*--all*] [_FILE_...]++
+*fsctl doctor* [_PID_] [*--json*]++
+*fsctl stats* [*--json* | *--prometheus* | *--watch*]++
 *fsctl marks* [_PID_] [*--json*]++
-*fsctl policy* *get* | *list* | *set* [_NAME_] [*--diagnose=on*|*off*]++
+*fsctl policy* *get* | *list* | *set* [_NAME_] [*--diagnose=on*|*off*] [*--persist*]++
 *fsctl* *--help* | *--version*
 
 # COMMANDS
@@ -20,50 +21,94 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 	Runs _COMMAND_ and its descendants on this node under a policy: *off*,
 	*observe*, *copy*, *share* (the default) or *hide*. It adds libforksafe to
 	*LD_PRELOAD* and sets *FORKSAFE_POLICY*. Signals, the standard streams and
-	the exit status pass through. A bad buffer is reported at once on standard
-	error, and any other failed CMA call only if the job then fails. If the
-	module is missing or closed to the user, or the node's policy is *off*, it
-	says so once and runs _COMMAND_ unchanged.
+	the exit status pass through. If the module is missing or closed to the user,
+	or the node's policy is *off*, it says so once and runs _COMMAND_ unchanged.
+	See *REPORTS DURING A JOB*.
 
 *explain*
-	Shows recorded failures, oldest first, with one report for each problem.
-	The node keeps the last 1,024 of each user until the module is unloaded.
-	*--pid* keeps those in which _PID_ was the caller or the peer.
+	Shows recorded failures, oldest first, with one report for each problem. Then
+	come unprotected forks that were unsafe or wasteful, summed for each user and
+	program, largest first. Until it is unloaded, the module keeps each user's
+	last 1,024 failures, 64 such forks and 64 trial reads. With _FILE_ it reads
+	files instead: see *MANY NODES*.
+
+	*--pid* _PID_
+		Only those in which _PID_ was the caller or the peer.
+
+	*--job* _ID_
+		Only those with _ID_ among the caller's or the peer's job ids. Slurm's
+		can be _JOB_ or _JOB_._STEP_.
+
+	*--follow*
+		Goes on to show new records until it is interrupted.
+
+	*--all*
+		Also UCX's trial reads.
+
+*doctor*
+	Tells whether it is safe to fork, and whether CMA works, on this node or in
+	the process _PID_. It needs neither root nor the module.
 
 *stats*
 	Shows the node's counters, for all users, since the module was loaded.
+	*--prometheus* prints them as metrics for the node exporter's textfile
+	collector, and *--watch* as rates, one line a second.
 
 *marks*
 	Lists the fork-pinned ranges of _PID_, or of every process that you may see.
+	A mark's source is *program* if the process made it, as the library does, and
+	*kernel* if the module saw the registration by itself.
 
 *policy*
 	*get* prints the node's policy and *list* describes the choices. *set* needs
 	CAP_SYS_ADMIN and lasts until the module is unloaded. With *--diagnose=off*
-	no CMA call is followed. The module's parameters *policy* and *diagnose* set
-	the same at load time.
+	no CMA call or crash is recorded. The module's parameters *policy* and
+	*diagnose* set the same at load time, and *--persist* saves them in
+	_/etc/modprobe.d/forksafe.conf_.
 
 A user sees the marks and records of their own processes only, and not of those
 that are setuid or not dumpable. CAP_SYS_PTRACE sees all. Messages go to standard
-error and start with "forksafe:". In process names, a backslash and any byte that
-is not printable ASCII appear as \\xNN, in text and JSON alike.
+error and start with "forksafe:". In names, paths and job ids, a backslash and any
+byte that is not printable ASCII appear as \\xNN, in text and JSON alike.
 
-# CAUSES
+# REPORTS DURING A JOB
 
-*unmapped*
-	Nothing is mapped at the address. The length is wrong, or the buffer was
-	freed before the transfer completed.
+*run* reports a bad buffer, a crash or a killed child on standard error while the
+job runs. A refusal or a capped call, which a stack may handle, is reported only
+if the job then fails. Trial reads and unprotected forks never are. The manual's
+page _causes.md_ explains a report's lines and each cause.
 
-*no-access*
-	The mapping's protection forbids the access, as that of a guard page does.
+A report waits for more ranks until none has failed for 50 ms, and for 500 ms at
+most. Any signal to fsctl, or the end of _COMMAND_, prints it at once, so only a
+SIGKILL without warning can lose it. *explain* still has it then. If the problem
+spreads later, one line gives the total as the job ends. At most 100 reports are
+printed. Records that were dropped unread are counted aloud.
 
-*read-only*
-	The destination is mapped read-only.
+In *mpirun fsctl run* _app_ each rank has its own fsctl. On each node, the one
+whose rank failed first reports for all, and waits as above before it exits, to
+count them. So a refusal is not printed if that rank ends well and another fails
+afterwards.
 
-*out-of-memory*
-	A child was killed before it ran, as there was no room for its snapshot.
+# MANY NODES
 
-*unexplained*
-	The module does not know. The report has the errno or the short count.
+*explain* _FILE_... merges the output of *explain --json* from many nodes, and needs
+no module. *-* is standard input.
+
+```
+srun --label --ntasks-per-node=1 fsctl explain --json --job 4242 >records
+pdsh -w node[1-1000] fsctl explain --json --job 4242 >records
+fsctl explain records
+```
+
+Clocks differ between nodes, so problems are ordered by kind, and only then by
+time: bad buffers, crashes and killed children; refusals and capped calls; calls
+to a peer that had exited; unprotected forks. One bug on many nodes of a job gets
+one report. With *--json* the records are printed in that order, each once.
+
+Line prefixes, blank lines, CRLF, a byte-order mark, repeated records and other
+output change nothing. *srun* breaks lines at 1,024 bytes, and only with *--label*
+can the pieces be joined again. A damaged record is named by file and line; the
+rest are merged, and the exit status is 1.
 
 # COUNTERS
 
@@ -89,7 +134,17 @@ with *causes*, which has the number of records for each cause.
 
 *cma_faults*, *cma_probes*, *cma_missed*
 	CMA calls that failed or were short; UCX's trial reads that failed, which is
-	harmless and not recorded; and calls that could not be followed.
+	harmless; and calls that could not be followed.
+
+*crashes*
+	Crashes on a bad buffer.
+
+*forks_unsafe*, *forks_wasteful*, *stock_hidden_bytes*, *stock_copied_bytes*
+	Unprotected forks of registered memory that hid it from the child or exposed
+	the parent to losing it; those that copied it; and the bytes hidden and copied.
+
+*registrations_missed*
+	Registrations that the module saw but could not mark.
 
 *records_dropped*
 	Records displaced by newer ones, or lost for lack of memory.
@@ -99,31 +154,69 @@ with *causes*, which has the number of records for each cause.
 Later releases may add fields and names. Addresses are strings in hex.
 
 *marks --json* gives one object whose *marks* is an array of objects with *pid*,
-*command*, *policy*, *address*, *length* and *pinned_bytes*, the size of the
-pages that are still mapped.
+*command*, *policy*, *address*, *length*, *source* and *pinned_bytes*, the size of
+the pages that are still mapped.
 
-*explain --json* gives one object a line, for each record:
+*explain --json* gives one object a line, for each record. A field that does not
+apply, or is not known, is left out.
 
 *format*, *host*, *serial*, *time*
 	1; the host's name; the record's number on that host; and UTC as in RFC 3339.
 
-*event*, *cause*, *errno*
-	*cma-read*, *cma-write* or *fork*; the cause; and the error, or 0 for a
-	short count.
+*event*
+	*cma-read*, *cma-write*, *crash*, *exec*, *fork* for a killed child, or
+	*stock-fork* for an unprotected fork.
 
-*uid*, *pid*, *command*
-	The caller, or the parent of the fork.
+*cause*, *detail*, *errno*, *signal*
+	The names of the cause and its detail; the error, or 0 for a short count; and
+	the signal of a crash.
 
-*peer_pid*, *peer_command*
+*yama_ptrace_scope*
+	Yama's level, when the record was read on its node.
+
+*uid*, *pid*, *tid*, *command*, *rank*
+	The caller, or the parent of the fork. A pid is as the reader sees it, or 0 if
+	the reader cannot; a tid is as the thread knew itself.
+
+*job_ids*, *run*
+	An array of the caller's job ids, innermost launcher first; and the host's
+	number for the *fsctl run* that it was under.
+
+*peer_pid*, *peer_command*, *peer_rank*
 	The other process, if the kernel let the call reach it.
 
-*requested_bytes*, *transferred_bytes*
-	For a CMA call.
+*labels*, *peer_labels*
+	Objects with the launchers' variables that give the ranks and job ids.
+
+*asked_pid*, *requested_bytes*, *transferred_bytes*
+	For a CMA call: the pid that the caller gave, and the sizes.
+
+*hidden_bytes*, *copied_bytes*, *exposed_bytes*
+	For *stock-fork*: registered memory that the child lacks, that was copied for
+	it, and that the parent can now lose.
 
 *buffer*
-	If the bad buffer is known: *side* (*local* or *remote*), *owner_pid*,
-	*iovec* (its index), *address*, *length*, *first_bad_address* and, if there is
-	one, *mapping* with *start*, *end* and *protection*.
+	If the bad buffer is known: *side* (*local* or *remote*), *owner_pid*, *iovec*
+	(its index), *address*, *length* and *first_bad_address*. A crash or an exec has
+	no iovec, so its index, address and length are zero. For *bad-iovec* the bad address is in the
+	caller's array. It can also have:
+
+	*mapping*, or its neighbours *below* and *above*
+		Each with *start*, *end*, *protection* and *name*. For *truncated-file*,
+		also *file_size* and *file_offset*.
+
+	*history*
+		*action* (*unmap*, *remap*, *brk*, *protect*, *dontfork* or *hide*), *tid*,
+		*age_ns*, and the range's *start* and *end*.
+
+	*gpu*
+		The name of a GPU's device node that the owner has mapped.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	Output to a terminal is coloured unless this is set and not empty, or *TERM* is
+	*dumb*.
 
 # EXIT STATUS
 
