@@ -22,6 +22,8 @@
 #include "anchor.h"
 #include "birth.h"
 #include "fork.h"
+#include "holes.h"
+#include "probes.h"
 #include "process.h"
 #include "vma.h"
 
@@ -30,9 +32,19 @@
 
 static const struct vm_operations_struct anchor_ops[FORKSAFE_NR_ANCHORS];
 
-static enum forksafe_policy anchor_policy(const struct vm_area_struct *anchor)
+/* The private data of an anchor's file is the policy, and this bit. */
+#define TERMS_ADOPTED BIT(8)
+
+static void *pack_terms(struct forksafe_terms terms)
 {
-	return (unsigned long)anchor->vm_file->private_data;
+	return (void *)(terms.policy | (terms.adopted ? TERMS_ADOPTED : 0));
+}
+
+static struct forksafe_terms anchor_terms(const struct vm_area_struct *anchor)
+{
+	unsigned long packed = (unsigned long)anchor->vm_file->private_data;
+
+	return (struct forksafe_terms){ packed & ~TERMS_ADOPTED, packed & TERMS_ADOPTED };
 }
 
 static struct vm_area_struct *find_anchor(struct mm_struct *mm, enum forksafe_anchor which)
@@ -71,7 +83,7 @@ static void low_anchor_open(struct vm_area_struct *anchor)
 	high = find_anchor(current->mm, FORKSAFE_ANCHOR_HIGH);
 	if (!high || (high->vm_flags & VM_DONTCOPY))
 		high = anchor;
-	if (forksafe_fork_hide(anchor->vm_end, high->vm_start, anchor_policy(anchor)))
+	if (forksafe_fork_hide(anchor->vm_end, high->vm_start, anchor_terms(anchor)))
 		anchor->vm_private_data = current->mm;
 }
 
@@ -98,7 +110,7 @@ static void high_anchor_open(struct vm_area_struct *anchor)
 	if (!forksafe_fork_has_work())
 		return;
 	anchor->vm_private_data =
-		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, anchor_policy(anchor));
+		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, anchor_terms(anchor));
 
 	/* Search the parent: beyond this anchor the child's mappings are not valid yet. */
 	low = find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
@@ -112,6 +124,7 @@ static void high_anchor_open(struct vm_area_struct *anchor)
 static void high_anchor_close(struct vm_area_struct *anchor)
 {
 	forksafe_birth_abandon(anchor->vm_mm);
+	forksafe_holes_abandon(anchor->vm_mm);
 	if (anchor->vm_private_data)
 		forksafe_fork_child_put(anchor->vm_private_data);
 }
@@ -135,7 +148,7 @@ static int anchor_mmap(struct file *file, struct vm_area_struct *vma)
 
 static int anchor_release(struct inode *inode, struct file *file)
 {
-	forksafe_birth_probes_put();
+	forksafe_probes_put(FORKSAFE_FORK_PROBES);
 	return 0;
 }
 
@@ -162,19 +175,18 @@ static unsigned long high_anchor_address(struct mm_struct *mm)
 	return top;
 }
 
-static long map_anchor(enum forksafe_anchor which, unsigned long hint, enum forksafe_policy policy)
+static long map_anchor(enum forksafe_anchor which, unsigned long hint, struct forksafe_terms terms)
 {
 	struct file *file;
 	long address;
 	int err;
 
-	err = forksafe_birth_probes_get();
+	err = forksafe_probes_get(FORKSAFE_FORK_PROBES);
 	if (err)
 		return err;
-	file = anon_inode_getfile("[forksafe]", &anchor_fops, (void *)(unsigned long)policy,
-				  O_RDONLY);
+	file = anon_inode_getfile("[forksafe]", &anchor_fops, pack_terms(terms), O_RDONLY);
 	if (IS_ERR(file)) {
-		forksafe_birth_probes_put();
+		forksafe_probes_put(FORKSAFE_FORK_PROBES);
 		return PTR_ERR(file);
 	}
 	address = vm_mmap(file, hint, PAGE_SIZE, PROT_NONE, MAP_PRIVATE, which << PAGE_SHIFT);
@@ -183,7 +195,7 @@ static long map_anchor(enum forksafe_anchor which, unsigned long hint, enum fork
 }
 
 static int place_anchor(struct forksafe_anchors *anchors, enum forksafe_anchor which,
-			enum forksafe_policy policy)
+			struct forksafe_terms terms)
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *existing;
@@ -201,7 +213,7 @@ static int place_anchor(struct forksafe_anchors *anchors, enum forksafe_anchor w
 	mmap_read_unlock(mm);
 
 	if (!existing)
-		address = map_anchor(which, address, policy);
+		address = map_anchor(which, address, terms);
 	if (IS_ERR_VALUE(address))
 		return address;
 	WRITE_ONCE(anchors->address[which], address);
@@ -214,15 +226,15 @@ void forksafe_anchors_init(struct forksafe_anchors *anchors)
 }
 
 /* Finds the caller's anchors, and maps any that it lacks. */
-int forksafe_anchors_place(struct forksafe_anchors *anchors, enum forksafe_policy policy)
+int forksafe_anchors_place(struct forksafe_anchors *anchors, struct forksafe_terms terms)
 {
 	int err;
 
 	if (mutex_lock_killable(&anchors->lock))
 		return -EINTR;
-	err = place_anchor(anchors, FORKSAFE_ANCHOR_HIGH, policy);
+	err = place_anchor(anchors, FORKSAFE_ANCHOR_HIGH, terms);
 	if (!err)
-		err = place_anchor(anchors, FORKSAFE_ANCHOR_LOW, policy);
+		err = place_anchor(anchors, FORKSAFE_ANCHOR_LOW, terms);
 	mutex_unlock(&anchors->lock);
 	return err;
 }
@@ -232,12 +244,28 @@ bool forksafe_is_anchor(const struct vm_area_struct *vma)
 	return vma->vm_file && vma->vm_file->f_op == &anchor_fops;
 }
 
-/* The policy that @mm has from its parent, or DEFAULT. */
-enum forksafe_policy forksafe_anchors_inherited(struct mm_struct *mm)
+/* What @mm has from its parent. The policy is DEFAULT if that is nothing. */
+struct forksafe_terms forksafe_anchors_inherited(struct mm_struct *mm)
 {
 	struct vm_area_struct *anchor = find_anchor(mm, FORKSAFE_ANCHOR_LOW);
 
-	return anchor ? anchor_policy(anchor) : FORKSAFE_POLICY_DEFAULT;
+	return anchor ? anchor_terms(anchor) : (struct forksafe_terms){};
+}
+
+bool forksafe_anchors_known(const struct forksafe_anchors *anchors)
+{
+	return READ_ONCE(anchors->address[FORKSAFE_ANCHOR_LOW]) &&
+	       READ_ONCE(anchors->address[FORKSAFE_ANCHOR_HIGH]);
+}
+
+void forksafe_anchors_unmapped(struct forksafe_anchors *anchors, unsigned long start,
+			       unsigned long end)
+{
+	enum forksafe_anchor which;
+
+	for (which = 0; which < FORKSAFE_NR_ANCHORS; which++)
+		if (READ_ONCE(anchors->address[which]) - start < end - start)
+			WRITE_ONCE(anchors->address[which], 0);
 }
 
 bool forksafe_anchors_present(const struct forksafe_anchors *anchors, struct mm_struct *mm)

@@ -15,18 +15,27 @@ enum forksafe_anchor {
 	FORKSAFE_NR_ANCHORS,
 };
 
-/* Where the anchors of an address space were last seen. */
+/* What anchors pass on to a child. See &struct forksafe_process. */
+struct forksafe_terms {
+	enum forksafe_policy policy;
+	bool adopted;
+};
+
+/* Where the anchors of an address space were last seen; zero after an unmap. */
 struct forksafe_anchors {
 	struct mutex lock; /* one thread places them; taken before the mmap lock */
 	unsigned long address[FORKSAFE_NR_ANCHORS];
 };
 
 void forksafe_anchors_init(struct forksafe_anchors *anchors);
-int forksafe_anchors_place(struct forksafe_anchors *anchors, enum forksafe_policy policy);
+int forksafe_anchors_place(struct forksafe_anchors *anchors, struct forksafe_terms terms);
+bool forksafe_anchors_known(const struct forksafe_anchors *anchors);
+void forksafe_anchors_unmapped(struct forksafe_anchors *anchors, unsigned long start,
+			       unsigned long end);
 
 /* These need the mmap lock. */
 bool forksafe_is_anchor(const struct vm_area_struct *vma);
-enum forksafe_policy forksafe_anchors_inherited(struct mm_struct *mm);
+struct forksafe_terms forksafe_anchors_inherited(struct mm_struct *mm);
 bool forksafe_anchors_present(const struct forksafe_anchors *anchors, struct mm_struct *mm);
 bool forksafe_anchors_enclose(const struct forksafe_anchors *anchors,
 			      const struct vm_area_struct *vma);

@@ -6,17 +6,21 @@
  */
 #include <linux/completion.h>
 #include <linux/hashtable.h>
-#include <linux/kprobes.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
-#include <linux/tracepoint.h>
 
 #include "birth.h"
 #include "counters.h"
+#include "holes.h"
+#include "labels.h"
+#include "lift.h"
+#include "policy.h"
 #include "process.h"
 #include "records.h"
 #include "refill.h"
+#include "stock.h"
 #include "taskwork.h"
+#include "trace.h"
 
 /**
  * struct birth - one child that has not started yet
@@ -26,8 +30,9 @@
  * @kref: held by the table or the child, and by a waiting parent
  * @doomed: the child must not run
  * @has_holes: the child must not run without its refill
- * @snapshot: what the refill maps
- * @report: who to name if the refill fails
+ * @snapshot: what the refill maps, or NULL
+ * @trims: what it unmaps
+ * @parent: who to name if the refill fails
  * @carrier: for @child_work
  * @child_work: the refill
  * @parent_work: waits for @over
@@ -40,7 +45,8 @@ struct birth {
 	bool doomed;
 	bool has_holes;
 	struct forksafe_snapshot *snapshot;
-	struct forksafe_report report;
+	struct list_head trims;
+	struct pid *parent;
 	struct file *carrier;
 	struct forksafe_work child_work;
 	struct forksafe_work parent_work;
@@ -49,10 +55,6 @@ struct birth {
 
 static DEFINE_HASHTABLE(births, 8);
 static DEFINE_SPINLOCK(births_lock);
-
-static DEFINE_MUTEX(probes_lock);
-static unsigned int probe_users;
-static struct tracepoint *fork_tracepoint;
 
 static struct birth *find_birth(const struct mm_struct *mm)
 {
@@ -75,7 +77,8 @@ static void free_birth(struct kref *kref)
 {
 	struct birth *birth = container_of(kref, struct birth, kref);
 
-	forksafe_report_release(&birth->report);
+	forksafe_trims_free(&birth->trims);
+	put_pid(birth->parent);
 	kfree(birth);
 }
 
@@ -88,16 +91,30 @@ static void end_birth(struct birth *birth)
 	kref_put(&birth->kref, free_birth);
 }
 
-static void report_failure(struct birth *birth, int err)
+/* In the parent or in the child, with the mmap lock. */
+static void report_failure(const struct birth *birth, int err)
 {
+	struct forksafe_report *report;
+
 	/* Whoever is being killed anyway needs no explanation. */
 	if (fatal_signal_pending(current))
 		return;
-	birth->report.facts.error = -err;
-	birth->report.facts.cause =
-		err == -ENOMEM ? FORKSAFE_CAUSE_OUT_OF_MEMORY : FORKSAFE_CAUSE_UNEXPLAINED;
-	forksafe_records_add(&birth->report);
 	forksafe_count(FORKSAFE_COUNTER_FORKS_FAILED, 1);
+	report = forksafe_report_new(FORKSAFE_EVENT_FORK);
+	if (!report) {
+		forksafe_records_lost();
+		return;
+	}
+	if (report->pid != birth->parent) {
+		put_pid(report->pid);
+		report->pid = get_pid(birth->parent);
+		report->facts.tid = 0;
+	}
+	report->facts.error = -err;
+	if (err == -ENOMEM)
+		report->facts.cause = FORKSAFE_CAUSE_OUT_OF_MEMORY;
+	forksafe_labels_read_locked(current->mm, report->facts.labels);
+	forksafe_records_add(report);
 }
 
 static void kill_child(struct task_struct *child)
@@ -108,12 +125,16 @@ static void kill_child(struct task_struct *child)
 static void refill_child(struct forksafe_work *work)
 {
 	struct birth *birth = container_of(work, struct birth, child_work);
-	int err = current->mm ? forksafe_refill(birth->snapshot) : 0;
+	int err = current->mm ? forksafe_refill_trim(&birth->trims) : 0;
 
-	if (err) {
+	if (!err && current->mm && birth->snapshot)
+		err = forksafe_refill(birth->snapshot);
+	if (err && !mmap_read_lock_killable(current->mm)) {
 		report_failure(birth, err);
-		kill_child(current);
+		mmap_read_unlock(current->mm);
 	}
+	if (err)
+		kill_child(current);
 	end_birth(birth);
 }
 
@@ -144,9 +165,10 @@ static int queue_parent_wait(struct birth *birth)
 
 /*
  * Called inside the fork, with @err set if @child's memory could not be made.
- * Returns zero if the child will run.
+ * Takes @trims over. Returns zero if the child will run.
  */
-int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *snapshot, int err)
+int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *snapshot,
+			   struct list_head *trims, int err)
 {
 	/* Nothing else could stop an incomplete child, and its cgroup may be full. */
 	struct birth *birth = kzalloc(sizeof(*birth), GFP_KERNEL | __GFP_NOFAIL);
@@ -156,10 +178,13 @@ int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *sn
 	birth->parent_work.run = wait_for_child;
 	kref_init(&birth->kref);
 	init_completion(&birth->over);
-	forksafe_report_init(&birth->report, FORKSAFE_EVENT_FORK);
+	birth->parent = get_pid(task_tgid(current));
+	INIT_LIST_HEAD(&birth->trims);
+	list_splice_init(trims, &birth->trims);
 
 	if (!err) {
-		birth->has_holes = forksafe_refill_has_holes(snapshot);
+		birth->has_holes = !list_empty(&birth->trims) ||
+				   (snapshot && forksafe_refill_has_holes(snapshot));
 		birth->carrier = forksafe_carrier_alloc();
 		err = birth->carrier ? 0 : -ENOMEM;
 	}
@@ -168,7 +193,7 @@ int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *sn
 	if (err) {
 		birth->doomed = true;
 		report_failure(birth, err);
-	} else {
+	} else if (snapshot) {
 		birth->snapshot = forksafe_snapshot_get(snapshot);
 		forksafe_count(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED, 1);
 	}
@@ -192,29 +217,50 @@ void forksafe_birth_abandon(struct mm_struct *child)
 		end_birth(birth);
 }
 
+static bool is_doomed(const struct mm_struct *child)
+{
+	struct birth *birth;
+	bool doomed;
+
+	if (!may_have_birth(child))
+		return false;
+	spin_lock(&births_lock);
+	birth = find_birth(child);
+	doomed = birth && birth->doomed;
+	spin_unlock(&births_lock);
+	return doomed;
+}
+
 /* In the parent, before the child is woken. */
 static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
 {
 	struct forksafe_process *process;
-	struct birth *birth;
+	enum forksafe_policy policy;
 	bool doomed;
 
 	if (!parent->mm || !child->mm || child->mm == parent->mm)
 		return;
 
-	process = forksafe_process_of(parent->mm);
-	if (process && !forksafe_marks_empty(&process->marks))
-		forksafe_count(FORKSAFE_COUNTER_FORKS, 1);
-
-	if (!may_have_birth(child->mm))
-		return;
-	spin_lock(&births_lock);
-	birth = find_birth(child->mm);
-	doomed = birth && birth->doomed;
-	spin_unlock(&births_lock);
+	doomed = is_doomed(child->mm);
 	if (doomed)
 		kill_child(child);
+	else
+		forksafe_holes_note(child->mm);
+
+	process = forksafe_process_of(parent->mm);
+	if (!process || forksafe_marks_empty(&process->marks))
+		return;
+	policy = READ_ONCE(process->policy);
+	forksafe_count(FORKSAFE_COUNTER_FORKS, 1);
+	trace_forksafe_fork(task_pid_nr(child), policy, doomed);
+	if (!forksafe_policy_protects(policy))
+		forksafe_stock_fork_assess_soon();
 }
+
+struct forksafe_hook forksafe_fork_hook = {
+	.name = "fork",
+	.traces = { { "sched_process_fork", on_fork } },
+};
 
 /* In every new task. Nobody holds births_lock on this CPU, whatever the probe's kind. */
 static int on_first_run(struct kprobe *probe, struct pt_regs *regs)
@@ -222,7 +268,10 @@ static int on_first_run(struct kprobe *probe, struct pt_regs *regs)
 	bool stranded = false;
 	struct birth *birth;
 
-	if (!current->mm || !may_have_birth(current->mm))
+	if (!current->mm)
+		return 0;
+	forksafe_holes_claim();
+	if (!may_have_birth(current->mm))
 		return 0;
 
 	spin_lock(&births_lock);
@@ -241,13 +290,6 @@ static int on_first_run(struct kprobe *probe, struct pt_regs *regs)
 	return 0;
 }
 
-/* The last call of schedule_tail(), which itself is entered with the run queue locked. */
-static struct kprobe first_run_probe = {
-	.symbol_name = "calculate_sigpending",
-	.pre_handler = on_first_run,
-	.flags = KPROBE_FLAG_DISABLED,
-};
-
 static noinline void canary(bool *works)
 {
 	/* Only the probe writes to it. */
@@ -260,13 +302,16 @@ static int on_canary(struct kprobe *probe, struct pt_regs *regs)
 	return 0;
 }
 
-static struct kprobe canary_probe = {
-	.addr = (kprobe_opcode_t *)canary,
-	.pre_handler = on_canary,
-	.flags = KPROBE_FLAG_DISABLED,
+struct forksafe_hook forksafe_birth_hook = {
+	.name = "birth",
+	.feature = FORKSAFE_FEATURE_BIRTH,
+	.kprobes = {
+		/* The last call of schedule_tail(), which is entered with the run queue locked. */
+		{ .symbol_name = "calculate_sigpending", .pre_handler = on_first_run },
+		{ .addr = (kprobe_opcode_t *)canary, .pre_handler = on_canary },
+	},
+	.disarmed = forksafe_holes_abandon_all,
 };
-
-static struct kprobe *kprobes[] = { &first_run_probe, &canary_probe };
 
 /*
  * Whether a child would get its refill. An administrator can silence all kprobes
@@ -278,72 +323,4 @@ bool forksafe_birth_can_refill(void)
 
 	canary(&works);
 	return works;
-}
-
-static void disarm(void)
-{
-	disable_kprobe(&canary_probe);
-	disable_kprobe(&first_run_probe);
-	tracepoint_probe_unregister(fork_tracepoint, on_fork, NULL);
-}
-
-static int arm(void)
-{
-	int err = tracepoint_probe_register(fork_tracepoint, on_fork, NULL);
-
-	if (err)
-		return err;
-	err = enable_kprobe(&first_run_probe) ?: enable_kprobe(&canary_probe);
-	if (err)
-		disarm();
-	return err;
-}
-
-/* The node's policy holds the probes unless it is off, and so does every anchor. */
-int forksafe_birth_probes_get(void)
-{
-	int err = 0;
-
-	mutex_lock(&probes_lock);
-	if (!probe_users)
-		err = arm();
-	if (!err)
-		probe_users++;
-	mutex_unlock(&probes_lock);
-	return err;
-}
-
-void forksafe_birth_probes_put(void)
-{
-	mutex_lock(&probes_lock);
-	if (!--probe_users)
-		disarm();
-	mutex_unlock(&probes_lock);
-}
-
-static void match_tracepoint(struct tracepoint *tracepoint, void *unused)
-{
-	if (!strcmp(tracepoint->name, "sched_process_fork"))
-		fork_tracepoint = tracepoint;
-}
-
-int forksafe_birth_init(void)
-{
-	int err;
-
-	for_each_kernel_tracepoint(match_tracepoint, NULL);
-	if (!fork_tracepoint) {
-		pr_err("this kernel has no sched_process_fork tracepoint\n");
-		return -EOPNOTSUPP;
-	}
-	err = register_kprobes(kprobes, ARRAY_SIZE(kprobes));
-	if (err)
-		pr_err("cannot probe %s: error %d\n", first_run_probe.symbol_name, err);
-	return err;
-}
-
-void forksafe_birth_exit(void)
-{
-	unregister_kprobes(kprobes, ARRAY_SIZE(kprobes));
-	tracepoint_synchronize_unregister();
 }

@@ -1,175 +1,195 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Why a Cross Memory Attach transfer stopped where it did.
- *
- * The iovecs are read again from the caller, who can have changed them. That
- * can spoil its own report, but shows only memory that it was allowed to read.
- */
-#include <linux/compat.h>
+/* Why a Cross Memory Attach call failed, or stopped where it did. */
 #include <linux/fs.h>
-#include <linux/overflow.h>
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "anchor.h"
+#include "call.h"
 #include "cause.h"
+#include "counters.h"
+#include "inspect.h"
+#include "job.h"
+#include "labels.h"
+#include "records.h"
+#include "refusal.h"
 
 /* A copy that runs into a bad page may report up to one unrolled step too few. */
 #define COPY_SLACK 256
 
-struct buffer {
-	u64 base;
-	u64 length;
-};
-
-static int read_iovec(const struct forksafe_iovecs *iovecs, unsigned long index, bool may_fault,
-		      struct buffer *buffer)
+static void name_iovec(struct forksafe_record *facts, enum forksafe_side side, unsigned long index,
+		       const struct forksafe_buffer *buffer)
 {
-	union {
-		u64 native[2];
-		u32 compat[2];
-	} raw;
-	size_t size = iovecs->compat ? sizeof(raw.compat) : sizeof(raw.native);
-	const void __user *from = iovecs->array + index * size;
-
-	if (may_fault ? copy_from_user(&raw, from, size) : copy_from_user_nofault(&raw, from, size))
-		return -EFAULT;
-	buffer->base = iovecs->compat ? raw.compat[0] : raw.native[0];
-	buffer->length = iovecs->compat ? raw.compat[1] : raw.native[1];
-	return 0;
+	facts->side = side;
+	facts->iov_index = index;
+	facts->iov_base = buffer->base;
+	facts->iov_length = buffer->length;
 }
 
-static int total_length(const struct forksafe_iovecs *iovecs, bool may_fault, u64 *total)
+/* What the kernel checks as it copies an array in. */
+static bool blame_array(const struct forksafe_iovecs *iovecs, enum forksafe_side side,
+			struct forksafe_record *facts)
 {
-	struct buffer buffer;
-	unsigned long i;
+	struct forksafe_buffer buffer = { .length = iovecs->count };
+	enum forksafe_detail detail = FORKSAFE_DETAIL_NONE;
+	unsigned long i = 0;
 
 	if (iovecs->count > UIO_MAXIOV)
-		return -EINVAL;
-	for (*total = 0, i = 0; i < iovecs->count; i++) {
-		if (read_iovec(iovecs, i, may_fault, &buffer))
-			return -EFAULT;
-		if (check_add_overflow(*total, buffer.length, total))
-			*total = U64_MAX;
+		detail = FORKSAFE_DETAIL_TOO_MANY;
+	while (!detail && i < iovecs->count) {
+		buffer = (struct forksafe_buffer){};
+		if (forksafe_iovec_read(iovecs, i, &buffer))
+			detail = FORKSAFE_DETAIL_UNREADABLE;
+		else if ((s64)buffer.length < 0)
+			detail = FORKSAFE_DETAIL_TOO_LONG;
+		else
+			i++;
 	}
-	return 0;
+	if (!detail)
+		return false;
+
+	name_iovec(facts, side, i, &buffer);
+	facts->cause = FORKSAFE_CAUSE_BAD_IOVEC;
+	facts->detail = detail;
+	facts->address = (unsigned long)forksafe_iovec_address(iovecs, i);
+	return true;
 }
 
-/* How many bytes a complete transfer moves. */
-int forksafe_transfer_size(const struct forksafe_transfer *transfer, bool may_fault, u64 *size)
+/* The caller's own buffers are checked against the end of user space beforehand. */
+static bool blame_kernel_address(const struct forksafe_iovecs *local, struct forksafe_record *facts)
 {
-	u64 local, remote;
-	int err;
-
-	err = total_length(&transfer->local, may_fault, &local);
-	if (!err)
-		err = total_length(&transfer->remote, may_fault, &remote);
-	if (!err)
-		*size = min(local, remote);
-	return err;
-}
-
-/*
- * UCX tests its permission with one iovec that points at itself, given for both
- * sides. It means nothing in the peer, and an EFAULT is the answer hoped for.
- */
-bool forksafe_transfer_is_probe(const struct forksafe_transfer *transfer)
-{
-	const struct forksafe_iovecs *local = &transfer->local, *remote = &transfer->remote;
-	struct buffer buffer;
-
-	return !transfer->write && local->array == remote->array && local->count == 1 &&
-	       remote->count == 1 && !read_iovec(local, 0, false, &buffer) &&
-	       buffer.base == (unsigned long)local->array;
-}
-
-/* Points @facts at byte @offset of one side. */
-static bool locate(const struct forksafe_iovecs *iovecs, u64 offset, struct forksafe_record *facts)
-{
-	struct buffer buffer;
+	struct forksafe_buffer buffer;
 	unsigned long i;
 
-	for (i = 0; i < iovecs->count && !read_iovec(iovecs, i, true, &buffer); i++) {
-		if (offset < buffer.length) {
-			facts->iov_index = i;
-			facts->iov_base = buffer.base;
-			facts->iov_length = buffer.length;
-			facts->address = buffer.base + offset;
-			return true;
-		}
-		offset -= buffer.length;
+	for (i = 0; i < local->count && !forksafe_iovec_read(local, i, &buffer); i++) {
+		if (access_ok(u64_to_user_ptr(buffer.base), buffer.length))
+			continue;
+		name_iovec(facts, FORKSAFE_SIDE_LOCAL, i, &buffer);
+		facts->cause = FORKSAFE_CAUSE_KERNEL_ADDRESS;
+		facts->address = max_t(u64, buffer.base, TASK_SIZE_MAX);
+		return true;
 	}
 	return false;
 }
 
-static enum forksafe_cause protection_fault(vm_flags_t flags, bool write, enum forksafe_side side)
+/* In the kernel's order. */
+static void blame_arguments(const struct forksafe_transfer *transfer, struct forksafe_record *facts)
 {
-	if (write && !(flags & VM_WRITE))
-		return flags & VM_READ ? FORKSAFE_CAUSE_READ_ONLY : FORKSAFE_CAUSE_NO_ACCESS;
-	/* The processor may well read a write-only page; a page lookup never does. */
-	if (!write && !(flags & (side == FORKSAFE_SIDE_LOCAL ? VM_ACCESS_FLAGS : VM_READ)))
-		return FORKSAFE_CAUSE_NO_ACCESS;
-	return FORKSAFE_CAUSE_UNEXPLAINED;
+	if (transfer->flags || blame_array(&transfer->local, FORKSAFE_SIDE_LOCAL, facts))
+		return;
+	if (facts->error != EFAULT || !blame_kernel_address(&transfer->local, facts))
+		blame_array(&transfer->remote, FORKSAFE_SIDE_REMOTE, facts);
 }
 
-/* Returns true, with the rest of @facts filled in, if its address is bad in @mm. */
-static bool inspect(struct mm_struct *mm, bool write, struct forksafe_record *facts)
+/* Leaves @facts alone unless the next byte of this side is bad. */
+static bool blame_buffer(const struct forksafe_iovecs *iovecs, struct mm_struct *mm,
+			 struct forksafe_access access, struct forksafe_record *facts)
 {
-	struct vm_area_struct *vma;
+	u64 offset = facts->transferred, next_page;
+	struct forksafe_buffer buffer;
+	unsigned long i;
 
-	if (mmap_read_lock_killable(mm))
-		return false;
-	vma = find_vma(mm, facts->address);
-	if (!vma || vma->vm_start > facts->address || forksafe_is_anchor(vma)) {
-		facts->cause = FORKSAFE_CAUSE_UNMAPPED;
-	} else {
-		facts->cause = protection_fault(vma->vm_flags, write, facts->side);
-		facts->map_start = vma->vm_start;
-		facts->map_end = vma->vm_end;
-		facts->map_flags = (vma->vm_flags & VM_READ ? FORKSAFE_MAP_READ : 0) |
-				   (vma->vm_flags & VM_WRITE ? FORKSAFE_MAP_WRITE : 0) |
-				   (vma->vm_flags & VM_EXEC ? FORKSAFE_MAP_EXEC : 0) |
-				   (vma->vm_flags & VM_MAYSHARE ? FORKSAFE_MAP_SHARED : 0);
-	}
-	mmap_read_unlock(mm);
-	return facts->cause != FORKSAFE_CAUSE_UNEXPLAINED;
-}
-
-/* Leaves @facts alone unless this side is to blame. */
-static bool blame(const struct forksafe_iovecs *iovecs, enum forksafe_side side,
-		  struct mm_struct *mm, bool write, struct forksafe_record *facts)
-{
-	struct forksafe_record suspect = *facts, next;
-	u64 next_page;
-
-	suspect.side = side;
-	if (!locate(iovecs, facts->transferred, &suspect))
-		return false;
-	next = suspect;
-	if (inspect(mm, write, &suspect)) {
-		*facts = suspect;
-		return true;
+	for (i = 0;; i++, offset -= buffer.length) {
+		if (i == iovecs->count || forksafe_iovec_read(iovecs, i, &buffer))
+			return false;
+		if (offset < buffer.length)
+			break;
 	}
 
-	next_page = PAGE_ALIGN(next.address + 1);
-	if (side != FORKSAFE_SIDE_LOCAL || next_page - next.address > COPY_SLACK ||
-	    next_page - next.iov_base >= next.iov_length)
-		return false;
-	next.address = next_page;
-	if (!inspect(mm, write, &next))
-		return false;
-	*facts = next;
+	access.buffer = buffer.base;
+	access.address = buffer.base + offset;
+	if (!forksafe_inspect(mm, &access, facts)) {
+		next_page = PAGE_ALIGN(access.address + 1);
+		if (access.remote || next_page - access.address > COPY_SLACK ||
+		    next_page - buffer.base >= buffer.length)
+			return false;
+		access.address = next_page;
+		if (!forksafe_inspect(mm, &access, facts))
+			return false;
+	}
+	name_iovec(facts, access.remote ? FORKSAFE_SIDE_REMOTE : FORKSAFE_SIDE_LOCAL, i, &buffer);
+	forksafe_find_gpu(mm, facts);
 	return true;
 }
 
-/* @peer is the address space that the kernel opened for this very call. */
-void forksafe_find_cause(const struct forksafe_transfer *transfer, struct mm_struct *peer,
-			 struct forksafe_record *facts)
+/* The kernel's order: it looks up the peer's page, then copies. */
+static void blame_buffers(const struct forksafe_call *call, struct forksafe_record *facts)
 {
-	/* Another error, or the cap on one call, stops a transfer wherever it is. */
-	if ((facts->error && facts->error != EFAULT) || facts->transferred >= MAX_RW_COUNT)
+	const struct forksafe_transfer *transfer = &call->transfer;
+	const struct forksafe_access remote = { .write = transfer->write, .remote = true };
+	const struct forksafe_access local = { .write = !transfer->write };
+
+	if (!blame_buffer(&transfer->remote, call->peer, remote, facts))
+		blame_buffer(&transfer->local, current->mm, local, facts);
+	if (call->peer == current->mm && forksafe_has_namesake(transfer->pid))
+		facts->detail = FORKSAFE_DETAIL_NAMESAKE;
+}
+
+static void find_cause(const struct forksafe_call *call, struct forksafe_record *facts)
+{
+	if (forksafe_transfer_is_probe(&call->transfer))
+		facts->cause = FORKSAFE_CAUSE_UCX_PROBE;
+	else if (call->refuser)
+		facts->cause = call->refuser;
+	else if (facts->error == EPERM || facts->error == ESRCH)
+		forksafe_explain_refusal(call->transfer.pid, facts);
+	else if (facts->transferred == MAX_RW_COUNT)
+		facts->cause = FORKSAFE_CAUSE_CALL_CAP;
+	else if (call->peer && (!facts->error || facts->error == EFAULT))
+		blame_buffers(call, facts);
+	else if (facts->error == EFAULT || facts->error == EINVAL)
+		blame_arguments(&call->transfer, facts);
+}
+
+/* The number may have been reused, so trust it only if it leads to the same mm. */
+static void name_peer(const struct forksafe_call *call, struct forksafe_report *report)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	task = pid_task(find_vpid(call->transfer.pid), PIDTYPE_PID);
+	if (task && READ_ONCE(task->mm) == call->peer) {
+		report->peer = get_pid(task_tgid(task));
+		get_task_comm(report->facts.peer_comm, task);
+	}
+	rcu_read_unlock();
+	forksafe_labels_read(call->peer, report->facts.peer_labels);
+}
+
+/* In the caller's task work. Records @call unless it turns out to have been complete. */
+void forksafe_call_record(const struct forksafe_call *call)
+{
+	const struct forksafe_transfer *transfer = &call->transfer;
+	struct forksafe_report *report;
+	struct forksafe_record *facts;
+	u64 requested;
+
+	/* A fatal signal also cuts a transfer short, through no fault of a buffer. */
+	if (!current->mm || fatal_signal_pending(current) ||
+	    forksafe_current_job().policy == FORKSAFE_POLICY_OFF)
+		return;
+	requested = forksafe_transfer_size(transfer);
+	if (transfer->result >= 0 && transfer->result >= requested)
 		return;
 
-	/* The kernel's order: it looks up the peer's page, then copies. */
-	if (!blame(&transfer->remote, FORKSAFE_SIDE_REMOTE, peer, transfer->write, facts))
-		blame(&transfer->local, FORKSAFE_SIDE_LOCAL, current->mm, !transfer->write, facts);
+	report = forksafe_report_new(transfer->write ? FORKSAFE_EVENT_CMA_WRITE :
+						       FORKSAFE_EVENT_CMA_READ);
+	if (!report) {
+		forksafe_records_lost();
+		return;
+	}
+	facts = &report->facts;
+	facts->asked_pid = transfer->pid;
+	facts->requested = requested;
+	if (transfer->result < 0)
+		facts->error = -transfer->result;
+	else
+		facts->transferred = transfer->result;
+
+	find_cause(call, facts);
+	if (call->peer)
+		name_peer(call, report);
+	forksafe_labels_read(current->mm, facts->labels);
+	forksafe_count(facts->cause == FORKSAFE_CAUSE_UCX_PROBE ? FORKSAFE_COUNTER_CMA_PROBES :
+								  FORKSAFE_COUNTER_CMA_FAULTS, 1);
+	forksafe_records_add(report);
 }

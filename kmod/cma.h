@@ -2,12 +2,10 @@
 #ifndef FORKSAFE_CMA_H
 #define FORKSAFE_CMA_H
 
-#include <linux/types.h>
+#include "hook.h"
 
-bool forksafe_cma_available(void);
+extern struct forksafe_hook forksafe_cma_hook, forksafe_yama_hook;
+
 unsigned int forksafe_cma_unseen(void);
-int forksafe_cma_arm(bool on);
-void forksafe_cma_init(void);
-void forksafe_cma_exit(void);
 
 #endif /* FORKSAFE_CMA_H */

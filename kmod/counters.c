@@ -3,6 +3,7 @@
 #include "array.h"
 #include "cma.h"
 #include "counters.h"
+#include "discover.h"
 
 DEFINE_PER_CPU(struct forksafe_counters, forksafe_counters);
 
@@ -30,6 +31,8 @@ int forksafe_counters_get(struct forksafe_get_counters *arg)
 	for (i = 0; i < ARRAY_SIZE(values); i++)
 		values[i] = sum(i);
 	values[FORKSAFE_COUNTER_CMA_MISSED] += forksafe_cma_unseen();
+	values[FORKSAFE_COUNTER_REGISTRATIONS_MISSED] +=
+		READ_ONCE(forksafe_discovery_hook.kretprobes->nmissed);
 
 	if (arg->header.flags & FORKSAFE_COUNT_CAUSES)
 		return forksafe_array_fill(&arg->values, values + FORKSAFE_NR_COUNTERS,

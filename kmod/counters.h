@@ -6,8 +6,8 @@
 
 #include "forksafe.h"
 
-#define FORKSAFE_NR_COUNTERS	(FORKSAFE_COUNTER_PAGES_HIDDEN + 1)
-#define FORKSAFE_NR_CAUSES	(FORKSAFE_CAUSE_OUT_OF_MEMORY + 1)
+#define FORKSAFE_NR_COUNTERS	(FORKSAFE_COUNTER_REGISTRATIONS_MISSED + 1)
+#define FORKSAFE_NR_CAUSES	(FORKSAFE_CAUSE_FORK_COPIES + 1)
 
 /* The causes follow the counters. */
 struct forksafe_counters {

@@ -7,13 +7,14 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "cma.h"
+#include "attach.h"
 #include "counters.h"
 #include "device.h"
+#include "hook.h"
 #include "job.h"
 #include "plan.h"
 #include "policy.h"
-#include "process.h"
+#include "ranges.h"
 #include "records.h"
 
 /* One open of the device. Marks do not belong to it, but to the address space. */
@@ -41,8 +42,9 @@ static int get_info(struct session *session, union argument *arg)
 	struct forksafe_info *info = &arg->info;
 
 	forksafe_policy_get(info);
-	info->features = (forksafe_cma_available() ? FORKSAFE_FEATURE_CMA : 0) |
+	info->features = forksafe_hook_features() |
 			 (FORK_COPIES_PINNED_HUGETLB ? FORKSAFE_FEATURE_HUGETLB_COPY : 0);
+	info->known_features = 2 * FORKSAFE_FEATURE_SECCOMP - 1;
 	strscpy_pad(info->version, FORKSAFE_VERSION, sizeof(info->version));
 	return 0;
 }
@@ -74,17 +76,17 @@ static int start_job(struct session *session, union argument *arg)
 
 static int attach(struct session *session, union argument *arg)
 {
-	return forksafe_process_attach(&arg->attach);
+	return forksafe_attach(&arg->attach);
 }
 
 static int mark(struct session *session, union argument *arg)
 {
-	return forksafe_process_mark(&arg->range);
+	return forksafe_ioctl_mark(&arg->range);
 }
 
 static int unmark(struct session *session, union argument *arg)
 {
-	return forksafe_process_unmark(&arg->range);
+	return forksafe_ioctl_unmark(&arg->range);
 }
 
 static int get_spans(struct session *session, union argument *arg)
@@ -94,7 +96,7 @@ static int get_spans(struct session *session, union argument *arg)
 
 static int list_marks(struct session *session, union argument *arg)
 {
-	return forksafe_process_list_marks(&arg->list_marks);
+	return forksafe_ioctl_list_marks(&arg->list_marks);
 }
 
 static int get_counters(struct session *session, union argument *arg)
@@ -131,14 +133,16 @@ static const struct command commands[] = {
 	COMMAND(FORKSAFE_SET_NODE, set_node, forksafe_node, diagnose, IN,
 		FORKSAFE_SET_POLICY | FORKSAFE_SET_DIAGNOSE),
 	COMMAND(FORKSAFE_START_JOB, start_job, forksafe_start_job, id, IN_OUT, 0),
-	COMMAND(FORKSAFE_ATTACH, attach, forksafe_attach, reserved, IN_OUT, 0),
+	COMMAND(FORKSAFE_ATTACH, attach, forksafe_attach, reserved, IN_OUT,
+		FORKSAFE_ATTACH_MARKS_ITSELF),
 	COMMAND(FORKSAFE_MARK, mark, forksafe_range, length, IN, 0),
 	COMMAND(FORKSAFE_UNMARK, unmark, forksafe_range, length, IN, 0),
 	COMMAND(FORKSAFE_GET_SPANS, get_spans, forksafe_get_spans, spans, IN_OUT, 0),
 	COMMAND(FORKSAFE_LIST_MARKS, list_marks, forksafe_list_marks, marks, IN_OUT, 0),
 	COMMAND(FORKSAFE_GET_COUNTERS, get_counters, forksafe_get_counters, values, IN_OUT,
 		FORKSAFE_COUNT_CAUSES),
-	COMMAND(FORKSAFE_READ_RECORDS, read_records, forksafe_read_records, records, IN_OUT, 0),
+	COMMAND(FORKSAFE_READ_RECORDS, read_records, forksafe_read_records, records, IN_OUT,
+		FORKSAFE_READ_PROBES | FORKSAFE_READ_STOCK_FORKS),
 };
 
 static long device_ioctl(struct file *file, unsigned int number, unsigned long pointer)
@@ -190,6 +194,7 @@ static int device_open(struct inode *inode, struct file *file)
 	if (!session)
 		return -ENOMEM;
 	mutex_init(&session->lock);
+	forksafe_reader_init(&session->reader);
 	file->private_data = session;
 	return nonseekable_open(inode, file);
 }
@@ -198,8 +203,10 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	struct session *session = file->private_data;
 
-	if (session->job)
+	if (session->job) {
+		forksafe_records_leave_job(&session->reader);
 		forksafe_job_end(session->job);
+	}
 	kfree(session);
 	return 0;
 }

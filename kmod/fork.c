@@ -10,6 +10,8 @@
 #include "birth.h"
 #include "counters.h"
 #include "fork.h"
+#include "holes.h"
+#include "lift.h"
 #include "plan.h"
 #include "process.h"
 #include "taskwork.h"
@@ -35,9 +37,26 @@ static bool is_left_out(struct vm_area_struct *vma)
 	return vma_is_anonymous(vma) && vma->vm_private_data == &left_out_tag;
 }
 
-static bool is_hidden(struct vm_area_struct *vma)
+bool forksafe_vma_is_hidden(struct vm_area_struct *vma)
 {
 	return is_wiped(vma) || is_left_out(vma);
+}
+
+/* For a mapping that was left out: hugetlb memory comes back, unless it was omitted. */
+static bool gets_replacement(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	return is_vm_hugetlb_page(vma) && !(vma->vm_flags & VM_MAYSHARE) &&
+	       !forksafe_plan_hides_all_of(plan, vma);
+}
+
+/* For a mapping that has VM_DONTCOPY. NONE if the child will have it, or it is not known. */
+enum forksafe_action forksafe_fork_why_absent(const struct forksafe_plan *plan,
+					      struct vm_area_struct *vma)
+{
+	if (is_left_out(vma))
+		return plan && !gets_replacement(plan, vma) ? FORKSAFE_ACTION_HIDE :
+							      FORKSAFE_ACTION_NONE;
+	return forksafe_vma_is_drivers(vma) ? FORKSAFE_ACTION_NONE : FORKSAFE_ACTION_DONTFORK;
 }
 
 static void hide(struct vm_area_struct *vma, enum forksafe_treatment treatment)
@@ -61,8 +80,29 @@ static void reveal_from(unsigned long start)
 	struct vm_area_struct *vma;
 
 	for_each_mapping(vma, current->mm, start, ULONG_MAX)
-		if (is_hidden(vma))
+		if (forksafe_vma_is_hidden(vma))
 			reveal(vma);
+}
+
+/* Once all is revealed. See forksafe_lift_restore(). */
+static int end_fork(struct forksafe_process *process, struct list_head *trims)
+{
+	int err;
+
+	if (!process || !process->in_fork)
+		return 0;
+	err = forksafe_lift_restore(process, trims);
+	forksafe_marks_freeze(&process->marks, false);
+	process->in_fork = false;
+	return err;
+}
+
+static void begin_fork(struct forksafe_process *process, unsigned long start, unsigned long end)
+{
+	forksafe_marks_freeze(&process->marks, true);
+	process->in_fork = true;
+	if (process->adopted)
+		forksafe_lift(process, start, end);
 }
 
 /* If not, the anchors need not walk the caller's mappings. */
@@ -72,11 +112,12 @@ bool forksafe_fork_has_work(void)
 
 	if (!FORK_COPIES_PINNED_HUGETLB && compat_mm_has_pinned(current->mm))
 		return true;
-	return process && (process->may_have_hidden || !forksafe_marks_empty(&process->marks));
+	return process && (process->in_fork || !forksafe_marks_empty(&process->marks) ||
+			   forksafe_marks_have_orphans(&process->marks));
 }
 
-/* Before the kernel copies the mappings from @start to @end. True if any was hidden. */
-bool forksafe_fork_hide(unsigned long start, unsigned long end, enum forksafe_policy policy)
+/* Before the kernel copies the mappings from @start to @end. True if there is any to undo. */
+bool forksafe_fork_hide(unsigned long start, unsigned long end, struct forksafe_terms terms)
 {
 	enum forksafe_treatment treatment;
 	struct vm_area_struct *vma;
@@ -84,8 +125,12 @@ bool forksafe_fork_hide(unsigned long start, unsigned long end, enum forksafe_po
 	bool any = false;
 
 	mmap_assert_write_locked(current->mm);
+	forksafe_plan_init(&plan, terms);
 	reveal_from(start);
-	forksafe_plan_init(&plan, policy);
+	end_fork(plan.process, NULL);
+	if (plan.process)
+		begin_fork(plan.process, start, end);
+
 	for_each_mapping(vma, current->mm, start, end) {
 		/* Takes the mapping's own lock, under which alone guard regions are added. */
 		vm_flags_set(vma, 0);
@@ -95,9 +140,7 @@ bool forksafe_fork_hide(unsigned long start, unsigned long end, enum forksafe_po
 			any = true;
 		}
 	}
-	if (any && plan.process)
-		plan.process->may_have_hidden = true;
-	return any;
+	return any || plan.process;
 }
 
 /* Reveals hidden @vma and the child's copy of it, and tells if the child needs its contents. */
@@ -116,8 +159,7 @@ static bool reveal_both(const struct forksafe_plan *plan, struct vm_area_struct 
 		return wiped;
 	}
 
-	if (is_vm_hugetlb_page(vma) && !(vma->vm_flags & VM_MAYSHARE) &&
-	    !forksafe_plan_omits(plan, vma))
+	if (gets_replacement(plan, vma))
 		return true;
 	forksafe_count(FORKSAFE_COUNTER_PAGES_HIDDEN, vma_pages(vma));
 	return false;
@@ -133,7 +175,7 @@ static struct forksafe_snapshot *take_snapshot(const struct forksafe_plan *plan,
 	int err = 0;
 
 	for_each_mapping(vma, current->mm, 0, end) {
-		if (!is_hidden(vma) || !reveal_both(plan, vma, child) || err)
+		if (!forksafe_vma_is_hidden(vma) || !reveal_both(plan, vma, child) || err)
 			continue;
 		snapshot = snapshot ?: forksafe_snapshot_begin(cache);
 		err = snapshot ? forksafe_snapshot_add(snapshot, vma) : -ENOMEM;
@@ -169,25 +211,31 @@ static int map_snapshot(struct forksafe_snapshot *snapshot, struct mm_struct *ch
  * snapshot, for forksafe_fork_child_put().
  */
 struct forksafe_process *forksafe_fork_complete(struct mm_struct *child, unsigned long end,
-						enum forksafe_policy policy)
+						struct forksafe_terms terms)
 {
 	struct forksafe_snapshot *snapshot;
 	struct forksafe_process *parent;
 	struct forksafe_plan plan;
+	LIST_HEAD(trims);
+	int err;
 
 	mmap_assert_write_locked(current->mm);
-	forksafe_plan_init(&plan, policy);
-	parent = policy == FORKSAFE_POLICY_SHARE ? plan.process : NULL;
+	forksafe_plan_init(&plan, terms);
+	parent = terms.policy == FORKSAFE_POLICY_SHARE ? plan.process : NULL;
 
+	forksafe_holes_note_planned(child, &plan);
 	snapshot = take_snapshot(&plan, child, end, parent ? &parent->cache : NULL);
-	if (plan.process)
-		plan.process->may_have_hidden = false;
-	if (IS_ERR(snapshot))
-		forksafe_birth_prepare(child, NULL, PTR_ERR(snapshot));
-	if (IS_ERR_OR_NULL(snapshot))
+	err = end_fork(plan.process, &trims);
+	if (IS_ERR(snapshot)) {
+		err = PTR_ERR(snapshot);
+		snapshot = NULL;
+	}
+	if (!snapshot && !err && list_empty(&trims))
 		return NULL;
 
-	if (forksafe_birth_prepare(child, snapshot, map_snapshot(snapshot, child)))
+	if (snapshot && !err)
+		err = map_snapshot(snapshot, child);
+	if (forksafe_birth_prepare(child, snapshot, &trims, err) || !snapshot)
 		parent = NULL;
 	if (parent) {
 		forksafe_fork_child_get(parent);
@@ -214,6 +262,7 @@ static void reveal_all(struct forksafe_work *work)
 	if (!current->mm || mmap_write_lock_killable(current->mm))
 		return;
 	reveal_from(0);
+	end_fork(forksafe_process_of(current->mm), NULL);
 	mmap_write_unlock(current->mm);
 }
 

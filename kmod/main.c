@@ -3,16 +3,15 @@
  * forksafe: exact, cheap forks of pinned memory, and records of failed Cross
  * Memory Attach calls.
  *
- * Descriptors, attached address spaces, anchors and queued work each pin the
- * module. At unload only the probes are left, and they go first.
+ * Descriptors, anchors and queued task work each pin the module. At unload only
+ * the probes and the watched address spaces are left, and the probes go first.
  */
 #include <linux/module.h>
 
-#include "birth.h"
-#include "cma.h"
 #include "device.h"
 #include "parallel.h"
 #include "policy.h"
+#include "probes.h"
 #include "process.h"
 #include "records.h"
 #include "taskwork.h"
@@ -24,16 +23,18 @@ static int __init forksafe_init(void)
 	err = compat_page_init();
 	if (err)
 		return err;
-	err = forksafe_parallel_init();
+	err = forksafe_records_init();
 	if (err)
 		goto exit_page;
+	err = forksafe_parallel_init();
+	if (err)
+		goto exit_records;
 	err = forksafe_process_init();
 	if (err)
 		goto exit_parallel;
-	err = forksafe_birth_init();
+	err = forksafe_probes_init();
 	if (err)
 		goto exit_process;
-	forksafe_cma_init();
 	err = forksafe_policy_init();
 	if (err)
 		goto exit_probes;
@@ -47,12 +48,14 @@ static int __init forksafe_init(void)
 exit_policy:
 	forksafe_policy_exit();
 exit_probes:
-	forksafe_cma_exit();
-	forksafe_birth_exit();
+	forksafe_probes_exit();
 exit_process:
 	forksafe_process_exit();
 exit_parallel:
 	forksafe_parallel_exit();
+	forksafe_taskwork_exit();
+exit_records:
+	forksafe_records_exit();
 exit_page:
 	compat_page_exit();
 	return err;
@@ -62,8 +65,7 @@ static void __exit forksafe_exit(void)
 {
 	forksafe_device_exit();
 	forksafe_policy_exit();
-	forksafe_cma_exit();
-	forksafe_birth_exit();
+	forksafe_probes_exit();
 	forksafe_process_exit();
 	forksafe_parallel_exit();
 	forksafe_taskwork_exit();

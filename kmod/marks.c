@@ -10,25 +10,11 @@
 #include <linux/interval_tree.h>
 #include <linux/slab.h>
 
-#include "counters.h"
 #include "marks.h"
 
-struct piece {
-	struct interval_tree_node pages;
-	struct list_head sibling;
-	struct mark *mark;
-};
-
-struct mark {
-	struct rb_node node;
-	struct forksafe_mark_entry entry;
-	struct list_head pieces;
-	struct piece first;
-};
-
-static struct mark *to_mark(struct rb_node *node)
+static struct forksafe_mark *to_mark(struct rb_node *node)
 {
-	return rb_entry_safe(node, struct mark, node);
+	return rb_entry_safe(node, struct forksafe_mark, node);
 }
 
 static bool precedes(const struct forksafe_mark_entry *a, const struct forksafe_mark_entry *b)
@@ -40,10 +26,10 @@ static bool precedes(const struct forksafe_mark_entry *a, const struct forksafe_
 	return a->serial < b->serial;
 }
 
-static struct mark *first_after(struct forksafe_marks *marks, const struct forksafe_mark_entry *key)
+static struct forksafe_mark *first_after(struct forksafe_marks *marks, const struct forksafe_mark_entry *key)
 {
 	struct rb_node *node = marks->by_range.rb_node;
-	struct mark *found = NULL;
+	struct forksafe_mark *found = NULL;
 
 	while (node) {
 		if (precedes(key, &to_mark(node)->entry)) {
@@ -56,7 +42,7 @@ static struct mark *first_after(struct forksafe_marks *marks, const struct forks
 	return found;
 }
 
-static void link_mark(struct forksafe_marks *marks, struct mark *mark)
+static void link_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
 {
 	struct rb_node **link = &marks->by_range.rb_node, *parent = NULL;
 
@@ -67,19 +53,9 @@ static void link_mark(struct forksafe_marks *marks, struct mark *mark)
 	}
 	rb_link_node(&mark->node, parent, link);
 	rb_insert_color(&mark->node, &marks->by_range);
-	marks->nr_marks++;
 }
 
-static void account(struct mark *mark, long bytes)
-{
-	bool was_live = mark->entry.pinned_bytes;
-
-	mark->entry.pinned_bytes += bytes;
-	forksafe_count(FORKSAFE_COUNTER_MARKED_BYTES, bytes);
-	forksafe_count(FORKSAFE_COUNTER_MARKS, !!mark->entry.pinned_bytes - was_live);
-}
-
-static void link_piece(struct forksafe_marks *marks, struct mark *mark, struct piece *piece,
+static void link_piece(struct forksafe_marks *marks, struct forksafe_mark *mark, struct forksafe_piece *piece,
 		       unsigned long start, unsigned long end)
 {
 	piece->mark = mark;
@@ -87,35 +63,58 @@ static void link_piece(struct forksafe_marks *marks, struct mark *mark, struct p
 	piece->pages.last = end - 1;
 	interval_tree_insert(&piece->pages, &marks->pieces);
 	list_add(&piece->sibling, &mark->pieces);
-	WRITE_ONCE(marks->nr_pieces, marks->nr_pieces + 1);
-	account(mark, end - start);
+	marks->nr_pieces++;
 }
 
-static void unlink_piece(struct forksafe_marks *marks, struct piece *piece)
+static void unlink_piece(struct forksafe_marks *marks, struct forksafe_piece *piece)
 {
 	interval_tree_remove(&piece->pages, &marks->pieces);
 	list_del(&piece->sibling);
-	WRITE_ONCE(marks->nr_pieces, marks->nr_pieces - 1);
-	account(piece->mark, piece->pages.start - piece->pages.last - 1);
+	marks->nr_pieces--;
 }
 
-static void free_piece(struct piece *piece)
+static void free_piece(struct forksafe_piece *piece)
 {
 	if (piece != &piece->mark->first)
 		kfree(piece);
 }
 
-static void destroy_mark(struct forksafe_marks *marks, struct mark *mark)
+static void destroy_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
 {
-	struct piece *piece, *next;
+	struct forksafe_piece *piece, *next;
 
 	list_for_each_entry_safe(piece, next, &mark->pieces, sibling) {
 		unlink_piece(marks, piece);
 		free_piece(piece);
 	}
 	rb_erase(&mark->node, &marks->by_range);
-	marks->nr_marks--;
-	kfree(mark);
+	forksafe_inbox_free(&marks->inbox, mark);
+}
+
+static void destroy_all(struct forksafe_marks *marks, struct list_head *revoked)
+{
+	struct forksafe_mark *mark;
+
+	while ((mark = forksafe_inbox_first(&marks->inbox, revoked))) {
+		destroy_mark(marks, mark);
+		cond_resched();
+	}
+}
+
+/* Takes the lock, and brings the trees up to date. */
+static void lock_marks(struct forksafe_marks *marks)
+{
+	struct forksafe_mark *mark;
+
+	mutex_lock(&marks->lock);
+	if (!marks->frozen)
+		destroy_all(marks, &marks->inbox.departures);
+	while ((mark = forksafe_inbox_take_arrival(&marks->inbox))) {
+		link_mark(marks, mark);
+		link_piece(marks, mark, &mark->first, mark->entry.address & PAGE_MASK,
+			   PAGE_ALIGN(mark->entry.address + mark->entry.length));
+		cond_resched();
+	}
 }
 
 void forksafe_marks_init(struct forksafe_marks *marks)
@@ -123,101 +122,115 @@ void forksafe_marks_init(struct forksafe_marks *marks)
 	mutex_init(&marks->lock);
 	marks->by_range = RB_ROOT;
 	marks->pieces = RB_ROOT_CACHED;
+	forksafe_inbox_init(&marks->inbox);
 }
 
+/* Frees all but the marks of registrations that are still to be released. */
 void forksafe_marks_clear(struct forksafe_marks *marks)
 {
-	mutex_lock(&marks->lock);
-	while (!RB_EMPTY_ROOT(&marks->by_range)) {
-		destroy_mark(marks, to_mark(rb_first(&marks->by_range)));
+	struct rb_node *node;
+
+	forksafe_marks_unmapped(marks, 0, ULONG_MAX);
+	lock_marks(marks);
+	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
+		if (to_mark(node)->entry.source == FORKSAFE_SOURCE_PROGRAM && !to_mark(node)->revoked)
+			forksafe_inbox_revoke(&marks->inbox, to_mark(node), false);
 		cond_resched();
 	}
+	destroy_all(marks, &marks->inbox.departures);
+	destroy_all(marks, &marks->inbox.orphans);
+	mutex_unlock(&marks->lock);
+}
+
+/* So that what a fork found marked at its start is still marked at its end. */
+void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen)
+{
+	lock_marks(marks);
+	marks->frozen = frozen;
 	mutex_unlock(&marks->lock);
 }
 
 /* The caller holds the mmap lock, under which it found the range mapped. */
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length)
 {
-	struct mark *mark = kzalloc(sizeof(*mark), GFP_KERNEL_ACCOUNT);
+	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_KERNEL_ACCOUNT);
+	int err;
 
 	if (!mark)
 		return -ENOMEM;
-	mark->entry.address = address;
-	mark->entry.length = length;
-	INIT_LIST_HEAD(&mark->pieces);
-
-	mutex_lock(&marks->lock);
-	if (marks->nr_marks >= FORKSAFE_MAX_MARKS) {
-		mutex_unlock(&marks->lock);
-		kfree(mark);
-		return -ENOSPC;
-	}
-	mark->entry.serial = ++marks->last_serial;
-	link_mark(marks, mark);
-	link_piece(marks, mark, &mark->first, address & PAGE_MASK, PAGE_ALIGN(address + length));
+	forksafe_mark_init(mark, address, length, FORKSAFE_SOURCE_PROGRAM);
+	lock_marks(marks);
+	err = forksafe_inbox_post(&marks->inbox, mark);
 	mutex_unlock(&marks->lock);
-
-	forksafe_count(FORKSAFE_COUNTER_MARKS_MADE, 1);
-	return 0;
+	if (err)
+		kfree(mark);
+	return err;
 }
 
 /* Of equal marks the oldest goes: it has lost every page that the others have. */
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address, unsigned long length)
 {
 	const struct forksafe_mark_entry key = { .address = address, .length = length };
-	struct mark *mark;
+	struct forksafe_mark *mark;
 	int err = -ENOENT;
 
-	mutex_lock(&marks->lock);
-	mark = first_after(marks, &key);
-	if (mark && mark->entry.address == address && mark->entry.length == length) {
-		destroy_mark(marks, mark);
-		err = 0;
+	lock_marks(marks);
+	for (mark = first_after(marks, &key);
+	     mark && mark->entry.address == address && mark->entry.length == length;
+	     mark = to_mark(rb_next(&mark->node))) {
+		if (mark->entry.source == FORKSAFE_SOURCE_PROGRAM && !mark->revoked) {
+			forksafe_inbox_revoke(&marks->inbox, mark, false);
+			err = 0;
+			break;
+		}
+		cond_resched();
 	}
 	mutex_unlock(&marks->lock);
 	return err;
 }
 
-static void cut_piece(struct forksafe_marks *marks, struct piece *piece, unsigned long start,
+static void cut_piece(struct forksafe_marks *marks, struct forksafe_piece *piece, unsigned long start,
 		      unsigned long end)
 {
 	unsigned long piece_start = piece->pages.start, piece_end = piece->pages.last + 1;
-	struct mark *mark = piece->mark;
-	struct piece *upper = piece;
+	struct forksafe_mark *mark = piece->mark;
+	unsigned long lost = piece_end - piece_start;
+	struct forksafe_piece *spare = piece;
 
 	unlink_piece(marks, piece);
 	if (piece_start < start) {
 		link_piece(marks, mark, piece, piece_start, start);
-		upper = NULL;
-	}
-	if (piece_end <= end) {
-		if (upper)
-			free_piece(upper);
-		return;
+		lost -= start - piece_start;
+		spare = NULL;
 	}
 	/* If this fails the rest is unmarked: it is still exact, but not shared. */
-	if (!upper && marks->nr_pieces < 2 * FORKSAFE_MAX_MARKS)
-		upper = kmalloc(sizeof(*upper), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
-	if (upper)
-		link_piece(marks, mark, upper, end, piece_end);
+	if (piece_end > end && !spare && marks->nr_pieces < 2 * FORKSAFE_MAX_MARKS)
+		spare = kmalloc(sizeof(*spare), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	if (piece_end > end && spare) {
+		link_piece(marks, mark, spare, end, piece_end);
+		lost -= piece_end - end;
+	} else if (spare) {
+		free_piece(spare);
+	}
+	forksafe_inbox_shrink(&marks->inbox, mark, lost);
 }
 
 void forksafe_marks_unmapped(struct forksafe_marks *marks, unsigned long start, unsigned long end)
 {
 	struct interval_tree_node *node;
 
-	if (start >= end)
+	if (start >= end || !READ_ONCE(marks->inbox.nr_marks))
 		return;
 
-	mutex_lock(&marks->lock);
+	lock_marks(marks);
 	while ((node = interval_tree_iter_first(&marks->pieces, start, end - 1))) {
-		cut_piece(marks, container_of(node, struct piece, pages), start, end);
+		cut_piece(marks, container_of(node, struct forksafe_piece, pages), start, end);
 		cond_resched();
 	}
 	mutex_unlock(&marks->lock);
 }
 
-static struct forksafe_run pages_of(const struct piece *piece, unsigned long page_size,
+static struct forksafe_run pages_of(const struct forksafe_piece *piece, unsigned long page_size,
 				    enum forksafe_rounding rounding)
 {
 	unsigned long start = piece->pages.start, end = piece->pages.last + 1;
@@ -243,7 +256,7 @@ bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_s
 	struct forksafe_run pages;
 	bool found = false;
 
-	mutex_lock(&marks->lock);
+	lock_marks(marks);
 	for (node = interval_tree_iter_first(&marks->pieces, bounds.start, bounds.end - 1); node;
 	     node = interval_tree_iter_next(node, bounds.start, bounds.end - 1)) {
 		/* Pieces come by their start, which rounding moves by less than a page. */
@@ -252,7 +265,7 @@ bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_s
 			break;
 		cond_resched();
 
-		pages = pages_of(container_of(node, struct piece, pages), page_size, rounding);
+		pages = pages_of(container_of(node, struct forksafe_piece, pages), page_size, rounding);
 		pages.start = max(pages.start, bounds.start);
 		pages.end = min(pages.end, bounds.end);
 		if (pages.start >= pages.end || (found && pages.start > run->end))
@@ -265,16 +278,53 @@ bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_s
 	return found;
 }
 
+/* The size of the pages from @start to @end that have any byte in a mark. */
+unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,
+				   unsigned long start, unsigned long end)
+{
+	struct forksafe_run run = { start, end };
+	unsigned long bytes = 0;
+
+	while (run.start < end &&
+	       forksafe_marks_first_run(marks, page_size, FORKSAFE_TOUCHED_PAGES, &run)) {
+		bytes += run.end - run.start;
+		run = (struct forksafe_run){ run.end, end };
+	}
+	return bytes;
+}
+
+/* The pages that the oldest orphan started with. This and its drop need the mmap write lock. */
+bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_run *run)
+{
+	struct forksafe_mark *mark;
+
+	lock_marks(marks);
+	mark = forksafe_inbox_first(&marks->inbox, &marks->inbox.orphans);
+	if (mark) {
+		run->start = mark->entry.address & PAGE_MASK;
+		run->end = PAGE_ALIGN(mark->entry.address + mark->entry.length);
+	}
+	mutex_unlock(&marks->lock);
+	return mark;
+}
+
+void forksafe_marks_drop_orphan(struct forksafe_marks *marks)
+{
+	mutex_lock(&marks->lock);
+	destroy_mark(marks, forksafe_inbox_first(&marks->inbox, &marks->inbox.orphans));
+	mutex_unlock(&marks->lock);
+}
+
 u32 forksafe_marks_list(struct forksafe_marks *marks, const struct forksafe_mark_entry *after,
 			struct forksafe_mark_entry *entries, u32 capacity)
 {
-	struct mark *mark;
+	struct forksafe_mark *mark;
 	u32 count = 0;
 
-	mutex_lock(&marks->lock);
+	lock_marks(marks);
 	for (mark = first_after(marks, after); mark && count < capacity;
 	     mark = to_mark(rb_next(&mark->node))) {
-		if (mark->entry.pinned_bytes)
+		if (mark->entry.pinned_bytes && !READ_ONCE(mark->revoked))
 			entries[count++] = mark->entry;
 		cond_resched();
 	}

@@ -5,7 +5,7 @@
 #include <linux/mutex.h>
 #include <linux/rbtree.h>
 
-#include "forksafe.h"
+#include "inbox.h"
 
 /**
  * struct forksafe_marks - the fork-pinned ranges of one address space
@@ -13,17 +13,17 @@
  *	under it may enter reclaim or touch user memory
  * @by_range: every mark that awaits its unmark, as it was given
  * @pieces: the pages of those marks that are still mapped
- * @nr_marks: the size of @by_range
  * @nr_pieces: the size of @pieces
- * @last_serial: of the newest mark
+ * @frozen: a fork is under way, and revoked marks stay until it is over
+ * @inbox: what has yet to be done to the trees; it has a lock of its own
  */
 struct forksafe_marks {
 	struct mutex lock; /* guards the rest */
 	struct rb_root by_range;
 	struct rb_root_cached pieces;
-	unsigned int nr_marks;
 	unsigned int nr_pieces;
-	u64 last_serial;
+	bool frozen;
+	struct forksafe_inbox inbox;
 };
 
 /* Whole pages from @start up to, but not including, @end. */
@@ -40,17 +40,27 @@ enum forksafe_rounding {
 
 static inline bool forksafe_marks_empty(const struct forksafe_marks *marks)
 {
-	return !READ_ONCE(marks->nr_pieces);
+	return !READ_ONCE(marks->inbox.nr_live);
+}
+
+static inline bool forksafe_marks_have_orphans(const struct forksafe_marks *marks)
+{
+	return READ_ONCE(marks->inbox.nr_orphans);
 }
 
 void forksafe_marks_init(struct forksafe_marks *marks);
 void forksafe_marks_clear(struct forksafe_marks *marks);
+void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen);
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length);
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address,
 			  unsigned long length);
 void forksafe_marks_unmapped(struct forksafe_marks *marks, unsigned long start, unsigned long end);
 bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_size,
 			      enum forksafe_rounding rounding, struct forksafe_run *run);
+unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,
+				   unsigned long start, unsigned long end);
+bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_run *run);
+void forksafe_marks_drop_orphan(struct forksafe_marks *marks);
 u32 forksafe_marks_list(struct forksafe_marks *marks, const struct forksafe_mark_entry *after,
 			struct forksafe_mark_entry *entries, u32 capacity);
 

@@ -10,10 +10,14 @@
 
 #include "owner.h"
 
-/* Capabilities inside a user namespace set no user above itself. */
-static kernel_cap_t node_caps(const struct cred *cred)
+/* Who holds every capability over @ns from the node's own namespace. */
+static kuid_t creator_of(const struct user_namespace *ns)
 {
-	return cred->user_ns == &init_user_ns ? cred->cap_permitted : CAP_EMPTY_SET;
+	kuid_t creator = INVALID_UID;
+
+	for (; ns != &init_user_ns; ns = ns->parent)
+		creator = ns->owner;
+	return creator;
 }
 
 void forksafe_owner_of(struct task_struct *task, struct mm_struct *mm,
@@ -30,7 +34,8 @@ void forksafe_owner_of(struct task_struct *task, struct mm_struct *mm,
 		gid_eq(cred->gid, cred->egid) && gid_eq(cred->gid, cred->sgid) &&
 		compat_dumpable(task, mm);
 	owner->uid = plain ? cred->uid : INVALID_UID;
-	owner->caps = node_caps(cred);
+	owner->caps = cred->cap_permitted;
+	owner->creator = creator_of(cred->user_ns);
 	owner->user_ns = cred->user_ns->ns.inum;
 	rcu_read_unlock();
 }
@@ -39,9 +44,14 @@ bool forksafe_owner_is_current(const struct forksafe_owner *owner)
 {
 	const struct cred *cred = current_cred();
 
-	return uid_valid(owner->uid) && uid_eq(owner->uid, cred->euid) &&
-	       cap_issubset(owner->caps, node_caps(cred)) &&
-	       (cred->user_ns == &init_user_ns || cred->user_ns->ns.inum == owner->user_ns);
+	if (!uid_valid(owner->uid) || !uid_eq(owner->uid, cred->euid))
+		return false;
+	if (cred->user_ns->ns.inum == owner->user_ns)
+		return cap_issubset(owner->caps, cred->cap_permitted);
+
+	/* A container's tracer has seen processes that its uid alone could not. */
+	return cred->user_ns == &init_user_ns &&
+	       (!cap_raised(owner->caps, CAP_SYS_PTRACE) || uid_eq(owner->creator, cred->euid));
 }
 
 bool forksafe_current_sees_all(void)

@@ -12,13 +12,15 @@ struct task_struct;
 /**
  * struct forksafe_owner - who may learn a process's addresses
  * @uid: its user, or invalid if it is setuid, setgid or not dumpable
- * @caps: its capabilities, as far as they count on the whole node
- * @user_ns: the inode number of its user namespace
+ * @caps: its capabilities, in its own user namespace
+ * @user_ns: the inode number of that
+ * @creator: who made the outermost namespace around it, or invalid
  */
 struct forksafe_owner {
 	kuid_t uid;
 	kernel_cap_t caps;
 	unsigned int user_ns;
+	kuid_t creator;
 };
 
 void forksafe_owner_of(struct task_struct *task, struct mm_struct *mm,

@@ -134,23 +134,39 @@ static unsigned long snapshot_budget(struct mm_struct *mm)
 	return pages;
 }
 
-void forksafe_plan_init(struct forksafe_plan *plan, enum forksafe_policy policy)
+void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_terms terms)
 {
 	plan->process = forksafe_process_of(current->mm);
-	plan->policy = policy;
+	plan->policy = terms.policy;
+	plan->alone = terms.adopted && atomic_read(&current->mm->mm_users) == 1;
 	plan->budget = snapshot_budget(current->mm);
 }
 
-bool forksafe_plan_omits(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+/* By its marks alone, so it can be asked of a mapping that is hidden. */
+bool forksafe_plan_hides_all_of(const struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
-	return can_omit(plan, vma) && marked_throughout(plan, vma, FORKSAFE_WHOLE_PAGES);
+	return plan->policy == FORKSAFE_POLICY_HIDE &&
+	       marked_throughout(plan, vma, FORKSAFE_WHOLE_PAGES);
+}
+
+/*
+ * Unmarked pages keep the kernel's copy-on-write, which is atomic and free. But
+ * nobody splits an adopted process's mappings, so there a few may come along.
+ */
+static bool marked_enough(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	if (!plan->alone || !plan->process)
+		return marked_throughout(plan, vma, FORKSAFE_TOUCHED_PAGES);
+	return forksafe_marks_bytes(&plan->process->marks, forksafe_vma_page_size(vma),
+				    vma->vm_start, vma->vm_end) >=
+	       (vma->vm_end - vma->vm_start) / 4 * 3;
 }
 
 enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
 	struct forksafe_run run;
 
-	if (forksafe_plan_omits(plan, vma))
+	if (can_omit(plan, vma) && forksafe_plan_hides_all_of(plan, vma))
 		return FORKSAFE_OMIT;
 
 	/* Look for pins too: a registration that nobody marked must not be corrupted. */
@@ -162,9 +178,7 @@ enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct 
 		return FORKSAFE_LEAVE;
 	}
 
-	/* Unmarked pages keep the kernel's copy-on-write, which is atomic and free. */
-	if (!can_snapshot(plan, vma) || vma_pages(vma) > plan->budget ||
-	    !marked_throughout(plan, vma, FORKSAFE_TOUCHED_PAGES))
+	if (!can_snapshot(plan, vma) || vma_pages(vma) > plan->budget || !marked_enough(plan, vma))
 		return FORKSAFE_LEAVE;
 	/* Reading an absent huge page would take one from the node's pool. */
 	if (is_vm_hugetlb_page(vma) && any_huge_page(vma, is_absent))
@@ -209,7 +223,7 @@ static void find_spans(struct span_list *list, enum forksafe_policy policy)
 	struct forksafe_plan plan;
 
 	mmap_read_lock(current->mm);
-	forksafe_plan_init(&plan, policy);
+	forksafe_plan_init(&plan, (struct forksafe_terms){ policy });
 	for_each_mapping(vma, current->mm, 0, ULONG_MAX) {
 		if (can_omit(&plan, vma))
 			add_spans(list, &plan, vma, FORKSAFE_WHOLE_PAGES, 0);
@@ -229,7 +243,7 @@ int forksafe_plan_get_spans(struct forksafe_get_spans *arg)
 	err = forksafe_array_check(&arg->spans);
 	if (err)
 		return err;
-	if (!process)
+	if (!process || !READ_ONCE(process->policy))
 		return -ENOTCONN;
 
 	if (forksafe_policy_protects(process->policy) && !forksafe_marks_empty(&process->marks)) {

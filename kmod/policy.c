@@ -5,10 +5,9 @@
 #include <linux/mutex.h>
 #include <linux/string.h>
 
-#include "birth.h"
-#include "cma.h"
 #include "job.h"
 #include "policy.h"
+#include "probes.h"
 
 static const char *const names[] = {
 	[FORKSAFE_POLICY_OFF] = "off",
@@ -18,7 +17,7 @@ static const char *const names[] = {
 	[FORKSAFE_POLICY_HIDE] = "hide",
 };
 
-/* Serialises changes; taken before the locks of birth.c and of the probes. */
+/* Serialises changes; taken before the hooks' lock. */
 static DEFINE_MUTEX(policy_lock);
 static enum forksafe_policy node_policy = FORKSAFE_POLICY_OBSERVE;
 static bool diagnose = true;
@@ -90,7 +89,7 @@ static const struct kernel_param_ops diagnose_param_ops = {
 module_param_cb(policy, &policy_param_ops, NULL, 0444);
 MODULE_PARM_DESC(policy, "The node's policy: off, observe (default), copy, share or hide");
 module_param_cb(diagnose, &diagnose_param_ops, &diagnose, 0444);
-MODULE_PARM_DESC(diagnose, "Record Cross Memory Attach faults: on (default) or off");
+MODULE_PARM_DESC(diagnose, "Record Cross Memory Attach faults and crashes: on (default) or off");
 
 /* The policy for a job or an address space that the caller starts now. */
 enum forksafe_policy forksafe_policy_resolve(enum forksafe_policy wish)
@@ -112,20 +111,28 @@ void forksafe_policy_get(struct forksafe_info *info)
 	mutex_unlock(&policy_lock);
 }
 
-/* Moves the probes to suit a new setting; on failure they are as they were. */
-static int arm_probes(bool was_on, bool on, bool diagnosing)
+static int hold_probes(enum forksafe_policy policy, bool diagnosing)
 {
 	int err;
 
-	if (on && !was_on) {
-		err = forksafe_birth_probes_get();
-		if (err)
-			return err;
-	}
-	err = forksafe_cma_arm(on && diagnosing);
-	if (err ? on && !was_on : was_on && !on)
-		forksafe_birth_probes_put();
+	if (policy == FORKSAFE_POLICY_OFF)
+		return 0;
+	err = forksafe_probes_get(FORKSAFE_FORK_PROBES);
+	if (err || !diagnosing)
+		return err;
+	err = forksafe_probes_get(FORKSAFE_FAULT_PROBES);
+	if (err)
+		forksafe_probes_put(FORKSAFE_FORK_PROBES);
 	return err;
+}
+
+static void release_probes(enum forksafe_policy policy, bool diagnosing)
+{
+	if (policy == FORKSAFE_POLICY_OFF)
+		return;
+	if (diagnosing)
+		forksafe_probes_put(FORKSAFE_FAULT_PROBES);
+	forksafe_probes_put(FORKSAFE_FORK_PROBES);
 }
 
 int forksafe_policy_set(const struct forksafe_node *arg)
@@ -146,9 +153,9 @@ int forksafe_policy_set(const struct forksafe_node *arg)
 	mutex_lock(&policy_lock);
 	new_policy = set_policy ? arg->policy : node_policy;
 	new_diagnose = set_diagnose ? arg->diagnose : diagnose;
-	err = arm_probes(node_policy != FORKSAFE_POLICY_OFF, new_policy != FORKSAFE_POLICY_OFF,
-			 new_diagnose);
+	err = hold_probes(new_policy, new_diagnose);
 	if (!err) {
+		release_probes(node_policy, diagnose);
 		WRITE_ONCE(node_policy, new_policy);
 		diagnose = new_diagnose;
 	}
@@ -158,10 +165,10 @@ int forksafe_policy_set(const struct forksafe_node *arg)
 
 int forksafe_policy_init(void)
 {
-	return arm_probes(false, node_policy != FORKSAFE_POLICY_OFF, diagnose);
+	return hold_probes(node_policy, diagnose);
 }
 
 void forksafe_policy_exit(void)
 {
-	arm_probes(node_policy != FORKSAFE_POLICY_OFF, false, false);
+	release_probes(node_policy, diagnose);
 }

@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Attached address spaces. Their state lasts as long as they do, not a descriptor. */
+/*
+ * The address spaces that the module watches. Their state lasts as long as they
+ * do, not a descriptor. Being watched does not pin the module; anchors do.
+ */
 #include <linux/hashtable.h>
-#include <linux/module.h>
-#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
-#include <linux/sched/task.h>
 #include <linux/slab.h>
+#include <linux/wait_bit.h>
 
-#include "array.h"
 #include "counters.h"
-#include "owner.h"
-#include "plan.h"
-#include "policy.h"
+#include "history.h"
+#include "lift.h"
 #include "process.h"
-
-#define MARKS_PER_LISTING 512U
 
 static DEFINE_HASHTABLE(processes, 10);
 static DEFINE_SPINLOCK(processes_lock);
-static struct workqueue_struct *free_queue;
+static atomic_t nr_allocated;
+struct workqueue_struct *forksafe_workqueue;
 
 /* The result is valid for as long as the caller is a user of @mm. */
 struct forksafe_process *forksafe_process_of(const struct mm_struct *mm)
@@ -35,16 +33,23 @@ struct forksafe_process *forksafe_process_of(const struct mm_struct *mm)
 
 static void free_process(struct work_struct *work)
 {
-	kfree(container_of(to_rcu_work(work), struct forksafe_process, free_work));
-	/* The unload drains free_queue, and so waits for us to return. */
-	module_put(THIS_MODULE);
+	struct forksafe_process *process =
+		container_of(to_rcu_work(work), struct forksafe_process, free_work);
+
+	forksafe_marks_clear(&process->marks);
+	xa_destroy(&process->lifted);
+	kvfree(process->history);
+	kfree(process);
+	/* The unload then drains the workqueue, and so waits for us to return. */
+	if (atomic_dec_and_test(&nr_allocated))
+		wake_up_var(&nr_allocated);
 }
 
 static void release_process(struct kref *kref)
 {
 	struct forksafe_process *process = container_of(kref, struct forksafe_process, kref);
 
-	queue_rcu_work(free_queue, &process->free_work);
+	queue_rcu_work(forksafe_workqueue, &process->free_work);
 }
 
 void forksafe_process_get(struct forksafe_process *process)
@@ -64,25 +69,48 @@ static struct forksafe_process *to_process(struct mmu_notifier *notifier)
 
 static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
 {
+	struct forksafe_process *process = to_process(notifier);
+	struct forksafe_history *history = READ_ONCE(process->history);
+	bool unmapped = range->event == MMU_NOTIFY_UNMAP;
+	bool own = current->mm == process->mm;
+
 	/* Only the OOM reaper cannot block, and its victim will never fork again. */
-	if (range->event == MMU_NOTIFY_UNMAP && mmu_notifier_range_blockable(range))
-		forksafe_marks_unmapped(&to_process(notifier)->marks, range->start, range->end);
+	if (!mmu_notifier_range_blockable(range))
+		return 0;
+
+	if (own && history && (unmapped || range->event == MMU_NOTIFY_PROTECTION_VMA))
+		forksafe_history_note(history, range->start, range->end, unmapped);
+	if (!unmapped)
+		return 0;
+	if (own && READ_ONCE(process->adopted))
+		forksafe_lift_follow_mremap(process);
+	forksafe_anchors_unmapped(&process->anchors, range->start, range->end);
+	forksafe_marks_unmapped(&process->marks, range->start, range->end);
 	return 0;
+}
+
+/* For whoever has taken @process out of the table. */
+static void retire(struct forksafe_process *process)
+{
+	forksafe_marks_clear(&process->marks);
+	forksafe_snapshot_cache_drop(&process->cache);
+	if (process->policy)
+		forksafe_count(FORKSAFE_COUNTER_PROCESSES, -1);
+	mmu_notifier_put(&process->notifier);
 }
 
 /* The last user is gone, so nobody can look the process up or mark any more. */
 static void address_space_ended(struct mmu_notifier *notifier, struct mm_struct *mm)
 {
 	struct forksafe_process *process = to_process(notifier);
+	bool listed;
 
 	spin_lock(&processes_lock);
+	listed = hash_hashed(&process->node);
 	hash_del_rcu(&process->node);
 	spin_unlock(&processes_lock);
-
-	forksafe_marks_clear(&process->marks);
-	forksafe_snapshot_cache_drop(&process->cache);
-	forksafe_count(FORKSAFE_COUNTER_PROCESSES, -1);
-	mmu_notifier_put(notifier);
+	if (listed)
+		retire(process);
 }
 
 static void notifier_freed(struct mmu_notifier *notifier)
@@ -109,17 +137,20 @@ static int register_notifier(struct forksafe_process *process)
 	return err == -EINTR ? -ERESTARTNOINTR : err;
 }
 
-/* The mmap write lock keeps two threads from both creating one. */
-static struct forksafe_process *create_process(struct mm_struct *mm, enum forksafe_policy policy)
+/* Finds or makes the caller's. The mmap write lock keeps two threads from both making one. */
+struct forksafe_process *forksafe_process_create(void)
 {
-	struct forksafe_process *process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
+	struct forksafe_process *process = forksafe_process_of(current->mm);
 	int err;
 
+	if (process)
+		return process;
+	process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
 	if (!process)
 		return ERR_PTR(-ENOMEM);
-	process->mm = mm;
-	process->policy = policy;
+	process->mm = current->mm;
 	process->notifier.ops = &notifier_ops;
+	xa_init_flags(&process->lifted, XA_FLAGS_ACCOUNT);
 	kref_init(&process->kref);
 	forksafe_anchors_init(&process->anchors);
 	forksafe_marks_init(&process->marks);
@@ -131,176 +162,53 @@ static struct forksafe_process *create_process(struct mm_struct *mm, enum forksa
 		kfree(process);
 		return ERR_PTR(err);
 	}
-	__module_get(THIS_MODULE);
-	forksafe_count(FORKSAFE_COUNTER_PROCESSES, 1);
+	atomic_inc(&nr_allocated);
 
 	spin_lock(&processes_lock);
-	hash_add_rcu(processes, &process->node, (unsigned long)mm);
+	hash_add_rcu(processes, &process->node, (unsigned long)process->mm);
 	spin_unlock(&processes_lock);
 	return process;
 }
 
-int forksafe_process_attach(struct forksafe_attach *arg)
+/* The same, for a caller that has not taken the lock. */
+struct forksafe_process *forksafe_process_watch(void)
 {
-	struct mm_struct *mm = current->mm;
 	struct forksafe_process *process;
-	enum forksafe_policy policy;
 
-	if (!forksafe_policy_known(arg->policy) || arg->reserved)
-		return -EINVAL;
-
-	if (mmap_write_lock_killable(mm))
-		return -EINTR;
-	process = forksafe_process_of(mm);
-	if (!process) {
-		policy = forksafe_anchors_inherited(mm) ?: forksafe_policy_resolve(arg->policy);
-		if (policy != FORKSAFE_POLICY_OFF)
-			process = create_process(mm, policy);
-	}
-	mmap_write_unlock(mm);
-	if (IS_ERR(process))
-		return PTR_ERR(process);
-
-	arg->policy = process ? process->policy : FORKSAFE_POLICY_OFF;
-	if (!forksafe_policy_protects(arg->policy))
-		return 0;
-	return forksafe_anchors_place(&process->anchors, process->policy);
-}
-
-static struct forksafe_process *process_for_range(const struct forksafe_range *arg)
-{
-	if (!arg->length)
-		return ERR_PTR(-EINVAL);
-	if (arg->address + arg->length < arg->address)
-		return ERR_PTR(-EOVERFLOW);
-	return forksafe_process_of(current->mm) ?: ERR_PTR(-ENOTCONN);
-}
-
-static int check_markable(struct forksafe_process *process, unsigned long address,
-			  unsigned long end)
-{
-	bool protects = forksafe_policy_protects(process->policy);
-	struct vm_area_struct *vma;
-
-	if (protects && !forksafe_anchors_present(&process->anchors, process->mm))
-		return -ENOTCONN;
-
-	for (; address < end; address = vma->vm_end) {
-		vma = find_vma(process->mm, address);
-		if (!vma || vma->vm_start > address || forksafe_is_anchor(vma))
-			return -ENXIO;
-		if (protects && forksafe_stock_fork_corrupts(vma) &&
-		    !forksafe_anchors_enclose(&process->anchors, vma))
-			return -ERANGE;
-	}
-	return 0;
-}
-
-int forksafe_process_mark(const struct forksafe_range *arg)
-{
-	struct forksafe_process *process = process_for_range(arg);
-	int err;
-
-	if (IS_ERR(process))
-		return PTR_ERR(process);
-
-	if (mmap_read_lock_killable(process->mm))
-		return -EINTR;
-	err = check_markable(process, arg->address, arg->address + arg->length);
-	if (!err)
-		err = forksafe_marks_add(&process->marks, arg->address, arg->length);
-	mmap_read_unlock(process->mm);
-	return err;
-}
-
-int forksafe_process_unmark(const struct forksafe_range *arg)
-{
-	struct forksafe_process *process = process_for_range(arg);
-
-	if (IS_ERR(process))
-		return PTR_ERR(process);
-	return forksafe_marks_remove(&process->marks, arg->address, arg->length);
-}
-
-/* Returns a reference, NULL if @pid is not attached, or an error. */
-static struct forksafe_process *get_visible_process(pid_t pid)
-{
-	struct forksafe_process *process = NULL;
-	struct forksafe_owner owner;
-	struct task_struct *task;
-	struct mm_struct *mm;
-
-	rcu_read_lock();
-	task = get_pid_task(find_vpid(pid), PIDTYPE_PID);
-	rcu_read_unlock();
-	if (!task)
-		return ERR_PTR(-ESRCH);
-
-	mm = get_task_mm(task);
-	if (mm) {
-		/*
-		 * In this order an exec cannot fool us: a new program attaches
-		 * only once it has its credentials, and an old one has lost its
-		 * address space by the time that it loses those.
-		 */
-		process = forksafe_process_of(mm);
-		forksafe_owner_of(task, mm, &owner);
-		smp_rmb(); /* the credentials before task->mm */
-		if (!forksafe_owner_is_current(&owner) && !forksafe_current_sees_all())
-			process = ERR_PTR(-EPERM);
-		else if (process && READ_ONCE(task->mm) == mm)
-			forksafe_process_get(process);
-		else
-			process = NULL;
-		mmput(mm);
-	}
-	put_task_struct(task);
+	if (mmap_write_lock_killable(current->mm))
+		return ERR_PTR(-EINTR);
+	process = forksafe_process_create();
+	mmap_write_unlock(current->mm);
 	return process;
-}
-
-int forksafe_process_list_marks(struct forksafe_list_marks *arg)
-{
-	const struct forksafe_mark_entry after = {
-		.address = arg->after_address,
-		.length = arg->after_length,
-		.serial = arg->after_serial,
-	};
-	u32 count = min(arg->marks.count, MARKS_PER_LISTING);
-	struct forksafe_mark_entry *entries;
-	struct forksafe_process *process;
-	int err;
-
-	err = forksafe_array_check(&arg->marks);
-	if (err)
-		return err;
-	process = get_visible_process(arg->pid);
-	if (IS_ERR_OR_NULL(process)) {
-		arg->policy = FORKSAFE_POLICY_DEFAULT;
-		arg->marks.count = 0;
-		return PTR_ERR_OR_ZERO(process);
-	}
-
-	arg->policy = process->policy;
-	entries = kvmalloc_array(count, sizeof(*entries), GFP_KERNEL_ACCOUNT);
-	if (entries)
-		count = forksafe_marks_list(&process->marks, &after, entries, count);
-	forksafe_process_put(process);
-	if (!entries)
-		return -ENOMEM;
-
-	err = forksafe_array_fill(&arg->marks, entries, sizeof(*entries), count);
-	kvfree(entries);
-	return err;
 }
 
 int forksafe_process_init(void)
 {
-	free_queue = alloc_workqueue("forksafe", WQ_UNBOUND, 0);
-	return free_queue ? 0 : -ENOMEM;
+	forksafe_workqueue = alloc_workqueue("forksafe", WQ_UNBOUND, 0);
+	return forksafe_workqueue ? 0 : -ENOMEM;
+}
+
+static struct forksafe_process *take_first(struct hlist_head *bucket)
+{
+	struct forksafe_process *process;
+
+	spin_lock(&processes_lock);
+	process = hlist_entry_safe(bucket->first, struct forksafe_process, node);
+	if (process)
+		hash_del_rcu(&process->node);
+	spin_unlock(&processes_lock);
+	return process;
 }
 
 void forksafe_process_exit(void)
 {
+	struct forksafe_process *process;
+	unsigned int i;
+
+	for (i = 0; i < HASH_SIZE(processes); i++)
+		while ((process = take_first(&processes[i])))
+			retire(process);
+	wait_var_event(&nr_allocated, !atomic_read(&nr_allocated));
 	mmu_notifier_synchronize();
-	destroy_workqueue(free_queue);
+	destroy_workqueue(forksafe_workqueue);
 }

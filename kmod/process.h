@@ -5,23 +5,32 @@
 #include <linux/kref.h>
 #include <linux/mmu_notifier.h>
 #include <linux/workqueue.h>
+#include <linux/xarray.h>
 
 #include "anchor.h"
 #include "marks.h"
 #include "snapshot.h"
 
 /**
- * struct forksafe_process - an attached address space
- * @node: in the table, from the attach until the address space ends
+ * struct forksafe_process - a watched address space
+ * @node: in the table until the address space ends, or the module unloads
  * @mm: the table's key
  * @notifier: tells of unmaps and of that end
- * @kref: held by @notifier, by each child that uses @cache, and while listing
- * @policy: never changes
+ * @kref: held by @notifier, by each registration, by each child that uses @cache,
+ *	and while listing
+ * @policy: DEFAULT until it is attached, under the mmap write lock; then fixed
+ * @adopted: it was attached unasked, so libibverbs may be using MADV_DONTFORK
+ * @marks_itself: its registrations are to be left alone
+ * @discovered: it has been seen to register memory
  * @anchors: where they were last seen, under a policy that protects
  * @marks: the fork-pinned ranges
- * @may_have_hidden: a fork has hidden mappings and not revealed them; under the mmap lock
+ * @history: NULL unless one is kept; set once
+ * @in_fork: a fork has begun to change mappings, and has not changed them back.
+ *	This and the next two are under the mmap write lock
+ * @lifted: the sizes, by first page, of the mappings that it has lifted
+ * @lift_error: why it could not lift one
  * @cache: the last fork's snapshot
- * @free_work: waits for the table's readers, then lets the module go
+ * @free_work: waits for the table's readers
  */
 struct forksafe_process {
 	struct hlist_node node;
@@ -29,20 +38,27 @@ struct forksafe_process {
 	struct mmu_notifier notifier;
 	struct kref kref;
 	enum forksafe_policy policy;
+	bool adopted;
+	bool marks_itself;
+	bool discovered;
 	struct forksafe_anchors anchors;
 	struct forksafe_marks marks;
-	bool may_have_hidden;
+	struct forksafe_history *history;
+	bool in_fork;
+	struct xarray lifted;
+	int lift_error;
 	struct forksafe_snapshot_cache cache;
 	struct rcu_work free_work;
 };
 
+/* For frees that must sleep. It is drained at unload, after the probes have gone. */
+extern struct workqueue_struct *forksafe_workqueue;
+
 struct forksafe_process *forksafe_process_of(const struct mm_struct *mm);
 void forksafe_process_get(struct forksafe_process *process);
 void forksafe_process_put(struct forksafe_process *process);
-int forksafe_process_attach(struct forksafe_attach *arg);
-int forksafe_process_mark(const struct forksafe_range *arg);
-int forksafe_process_unmark(const struct forksafe_range *arg);
-int forksafe_process_list_marks(struct forksafe_list_marks *arg);
+struct forksafe_process *forksafe_process_create(void);
+struct forksafe_process *forksafe_process_watch(void);
 int forksafe_process_init(void);
 void forksafe_process_exit(void);
 

@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
+#include "lift.h"
 #include "refill.h"
 #include "snapshot.h"
 
@@ -102,4 +103,14 @@ int forksafe_refill(struct forksafe_snapshot *snapshot)
 	if (current->set_child_tid)
 		put_user(task_pid_vnr(current), current->set_child_tid);
 	return 0;
+}
+
+int forksafe_refill_trim(const struct list_head *trims)
+{
+	struct forksafe_trim *trim;
+	int err = 0;
+
+	list_for_each_entry(trim, trims, node)
+		err = err ?: vm_munmap(trim->start, trim->end - trim->start);
+	return err;
 }

@@ -21,6 +21,7 @@
 
 static struct file *reserve[RESERVE_SIZE];
 static unsigned int reserve_count;
+/* Nests inside the signal lock, so interrupts must be off. */
 static DEFINE_SPINLOCK(reserve_lock);
 
 /* The loader's, so that the reserve does not keep a user's credentials alive. */
@@ -42,11 +43,11 @@ static bool add_to_reserve(struct file *carrier)
 {
 	bool room;
 
-	spin_lock(&reserve_lock);
+	spin_lock_irq(&reserve_lock);
 	room = reserve_count < RESERVE_SIZE;
 	if (room)
 		reserve[reserve_count++] = carrier;
-	spin_unlock(&reserve_lock);
+	spin_unlock_irq(&reserve_lock);
 	return room;
 }
 
@@ -114,16 +115,22 @@ bool forksafe_work_queue(struct file *carrier, struct forksafe_work *work)
 
 bool forksafe_work_queue_from_reserve(struct forksafe_work *work)
 {
-	bool queued;
+	unsigned long flags;
+	bool queued, low;
 
 	if (in_interrupt())
 		return false;
 
-	spin_lock(&reserve_lock);
+	spin_lock_irqsave(&reserve_lock, flags);
 	queued = reserve_count && forksafe_work_queue(reserve[reserve_count - 1], work);
 	if (queued)
 		reserve_count--;
-	spin_unlock(&reserve_lock);
+	low = reserve_count < RESERVE_SIZE / 2;
+	spin_unlock_irqrestore(&reserve_lock, flags);
+
+	/* A user can keep many tasks from reaching their work. */
+	if (low)
+		schedule_work(&fill_work);
 	return queued;
 }
 

@@ -16,6 +16,12 @@ static inline bool forksafe_vma_is_drivers(struct vm_area_struct *vma)
 	return vma->vm_file && !is_vm_hugetlb_page(vma) && (vma->vm_flags & VM_SPECIAL);
 }
 
+/* Whether a child can unmap any pages of its copy. */
+static inline bool forksafe_vma_can_be_trimmed(struct vm_area_struct *vma)
+{
+	return !is_vm_hugetlb_page(vma) && !(vma->vm_flags & VM_SEALED);
+}
+
 static inline unsigned long forksafe_vma_page_size(struct vm_area_struct *vma)
 {
 	return is_vm_hugetlb_page(vma) ? huge_page_size(hstate_vma(vma)) : PAGE_SIZE;

@@ -36,7 +36,7 @@ static void split_spans(void)
 	unsigned int i;
 
 	pthread_mutex_lock(&spans_lock);
-	if (client_has_marked() && client_protected() &&
+	if (client_is_settled() && client_protected() &&
 	    !client_ioctl(FORKSAFE_GET_SPANS, &request))
 		nr_spans = request.spans.count;
 	for (i = 0; i < nr_spans; i++)

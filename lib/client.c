@@ -21,7 +21,9 @@ static atomic_int device = -1;
 static _Atomic dev_t device_number;
 /* Zero until the first answer, a policy or an error. The stack has acted on that. */
 static atomic_int settled_policy;
-static atomic_bool has_marked;
+
+enum marker { MARKER_UNDECIDED, MARKER_KERNEL, MARKER_LIBRARY };
+static atomic_int marker;
 
 /* Programs close descriptors that they do not know, and reuse the numbers. */
 static bool is_device(int fd)
@@ -80,8 +82,18 @@ int client_ioctl(unsigned long request, void *argument)
 static int attach(enum forksafe_policy wish)
 {
 	struct forksafe_attach request = { .header.size = sizeof(request), .policy = wish };
+	int err = -EINVAL;
 
-	return client_ioctl(FORKSAFE_ATTACH, &request) ?: (int)request.policy;
+	/* A module that does not know the flag marks nothing by itself. */
+	if (marker == MARKER_LIBRARY) {
+		request.header.flags = FORKSAFE_ATTACH_MARKS_ITSELF;
+		err = client_ioctl(FORKSAFE_ATTACH, &request);
+	}
+	if (err == -EINVAL) {
+		request.header.flags = 0;
+		err = client_ioctl(FORKSAFE_ATTACH, &request);
+	}
+	return err ?: (int)request.policy;
 }
 
 static enum forksafe_policy wish_from_environment(void)
@@ -132,8 +144,6 @@ int client_mark(const void *address, size_t length)
 		if (err > 0)
 			err = range_ioctl(FORKSAFE_MARK, address, length);
 	}
-	if (!err)
-		has_marked = true;
 	return err;
 }
 
@@ -144,7 +154,34 @@ int client_unmark(const void *address, size_t length)
 	return err == -ENOTCONN ? -ENOENT : err;
 }
 
-bool client_has_marked(void)
+bool client_is_settled(void)
 {
-	return has_marked;
+	return settled_policy;
+}
+
+static bool kernel_can_mark(void)
+{
+	/* Without the second, only a mark made beforehand can refuse what cannot be protected. */
+	const __u64 needed = FORKSAFE_FEATURE_DISCOVERY | FORKSAFE_FEATURE_HUGETLB_COPY;
+	struct forksafe_info info = { .header.size = sizeof(info) };
+	int saved_errno = errno;
+	/* These drivers pin memory by themselves, where the module does not look. */
+	bool bypassed = !access("/sys/module/usnic_verbs", F_OK) || !access("/sys/module/siw", F_OK);
+
+	errno = saved_errno;
+	return !bypassed && !client_ioctl(FORKSAFE_GET_INFO, &info) &&
+	       (info.features & needed) == needed;
+}
+
+/* Whether registrations are ours to mark. The module does it at a fraction of the cost. */
+bool client_must_mark(void)
+{
+	int undecided = MARKER_UNDECIDED;
+
+	if (!marker &&
+	    atomic_compare_exchange_strong(&marker, &undecided,
+					   kernel_can_mark() ? MARKER_KERNEL : MARKER_LIBRARY) &&
+	    marker == MARKER_LIBRARY)
+		attach(client_policy());
+	return marker == MARKER_LIBRARY;
 }

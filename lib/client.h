@@ -14,7 +14,8 @@ int client_policy(void);
 int client_ioctl(unsigned long request, void *argument);
 int client_mark(const void *address, size_t length);
 int client_unmark(const void *address, size_t length);
-bool client_has_marked(void);
+bool client_must_mark(void);
+bool client_is_settled(void);
 
 static inline bool client_protected(void)
 {

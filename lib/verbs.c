@@ -61,13 +61,13 @@ int ibv_dontfork_range(void *base, size_t size)
 
 	if (!policy_protects(policy)) {
 		err = call_original(&dontfork_range, base, size);
-		if (!err && policy == FORKSAFE_POLICY_OBSERVE)
+		if (!err && policy == FORKSAFE_POLICY_OBSERVE && client_must_mark())
 			client_mark(base, size);
 		return err;
 	}
 
 	/* A range that is not this process's memory is for the driver to judge. */
-	err = client_mark(base, size);
+	err = client_must_mark() ? client_mark(base, size) : 0;
 	if (!err || err == -EINVAL || err == -EOVERFLOW || err == -ENXIO)
 		return 0;
 	errno = -err;
@@ -78,7 +78,7 @@ int ibv_dofork_range(void *base, size_t size)
 {
 	int policy = client_policy();
 
-	if (policy >= FORKSAFE_POLICY_OBSERVE)
+	if (policy >= FORKSAFE_POLICY_OBSERVE && client_must_mark())
 		client_unmark(base, size);
 	return policy_protects(policy) ? 0 : call_original(&dofork_range, base, size);
 }

@@ -150,9 +150,12 @@ struct forksafe_start_job {
 
 #define FORKSAFE_START_JOB	_IO(FORKSAFE_IOCTL_TYPE, 2)
 
+/* The caller marks each of its verbs registrations, so the module need not. */
+#define FORKSAFE_ATTACH_MARKS_ITSELF	_BITUL(0)
+
 /**
  * struct forksafe_attach - ioctl(FORKSAFE_ATTACH)
- * @header: no flags
+ * @header: flags may be FORKSAFE_ATTACH_MARKS_ITSELF
  * @policy: in, the wish, or DEFAULT for the job's or else the node's; out, the
  *	policy that holds for this address space
  * @reserved: zero
@@ -162,6 +165,9 @@ struct forksafe_start_job {
  * except in a job that started earlier; OFF attaches nothing. COPY, SHARE and
  * HIDE pass to children through fork, and add two inaccessible one-page mappings
  * named "[forksafe]" that must stay. Repeating the call restores them.
+ *
+ * A process that registers memory for RDMA before it attaches is attached by the
+ * module, if its job's or else the node's policy is one of those three.
  */
 struct forksafe_attach {
 	struct forksafe_header header;

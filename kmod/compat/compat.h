@@ -7,9 +7,12 @@
 
 #include "config.h"
 
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/sched/coredump.h>
+#include <linux/uaccess.h>
 
 #if defined(HAVE_PAGE_NEEDS_COW_FOR_DMA) || defined(HAVE_FOLIO_NEEDS_COW_FOR_DMA)
 #define FORK_COPIES_PINNED_HUGETLB true
@@ -43,6 +46,10 @@ static inline bool compat_page_maybe_pinned(struct page *page)
  * hugetlb pages give it for one in migration too, so there it does not mean zeroes.
  */
 #define FOLL_NO_HOLES (FOLL_DUMP | FOLL_HWPOISON)
+
+#ifndef VM_SEALED
+#define VM_SEALED 0
+#endif
 
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU 0
@@ -83,6 +90,62 @@ static inline bool compat_dumpable(struct task_struct *task, struct mm_struct *m
 	return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) == TASK_DUMPABLE_OWNER;
 #else
 	return get_dumpable(mm) == SUID_DUMP_USER;
+#endif
+}
+
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define COMPAT_EXIT_TRACE_ARGUMENTS struct task_struct *task, bool group_dead
+#else
+#define COMPAT_EXIT_TRACE_ARGUMENTS struct task_struct *task
+#endif
+
+/* The RDMA core's function that pins a user's range: (device, address, length, access). */
+#define COMPAT_UMEM_GET_NAMES { "__ib_umem_get_va", "ib_umem_get" }
+
+#if defined(CONFIG_X86_64)
+#define COMPAT_SYSCALL_PREFIX "__x64_sys_"
+#elif defined(CONFIG_ARM64)
+#define COMPAT_SYSCALL_PREFIX "__arm64_sys_"
+#else
+#define COMPAT_SYSCALL_PREFIX "sys_"
+#endif
+
+/* The kernel ignores a tag in a user's address where the processor does. */
+static inline unsigned long compat_untag(unsigned long address)
+{
+	return untagged_addr(address);
+}
+
+/* Only tells filters apart. NULL if there is none. */
+static inline const void *compat_seccomp_filter(const struct task_struct *task)
+{
+#ifdef CONFIG_SECCOMP
+	return READ_ONCE(task->seccomp.filter);
+#else
+	return NULL;
+#endif
+}
+
+static inline bool compat_vma_is_secret(const struct vm_area_struct *vma)
+{
+#ifdef SECRETMEM_MAGIC
+	return vma->vm_file && file_inode(vma->vm_file)->i_sb->s_magic == SECRETMEM_MAGIC;
+#else
+	return false;
+#endif
+}
+
+/* A guard region shows only in the page tables, so fault on it. Needs the mmap lock. */
+static inline bool compat_is_guard_region(struct vm_area_struct *vma, unsigned long address)
+{
+#ifdef HAVE_GUARD_REGIONS
+	unsigned int flags = FAULT_FLAG_REMOTE | FAULT_FLAG_ALLOW_RETRY | FAULT_FLAG_RETRY_NOWAIT;
+
+	/* A driver may say SIGSEGV for reasons of its own. */
+	return (vma->vm_flags & VM_READ) && !(vma->vm_flags & (VM_SPECIAL | VM_HUGETLB)) &&
+	       (handle_mm_fault(vma, address, flags, NULL) & VM_FAULT_SIGSEGV);
+#else
+	return false;
 #endif
 }
 

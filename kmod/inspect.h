@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FORKSAFE_INSPECT_H
+#define FORKSAFE_INSPECT_H
+
+#include "forksafe.h"
+
+struct mm_struct;
+
+/**
+ * struct forksafe_access - an access that has failed
+ * @address: the byte
+ * @buffer: the start of the buffer that it was in
+ * @write: it was a store
+ * @remote: it was a page lookup for another process, not the processor's own
+ * @crash: it raised a signal. Only the causes that a crash is reported for count
+ */
+struct forksafe_access {
+	unsigned long address;
+	unsigned long buffer;
+	bool write;
+	bool remote;
+	bool crash;
+};
+
+/* Each takes the mmap lock. */
+bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access,
+		      struct forksafe_record *facts);
+void forksafe_find_gpu(struct mm_struct *mm, struct forksafe_record *facts);
+
+#endif /* FORKSAFE_INSPECT_H */

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FORKSAFE_TRANSFER_H
+#define FORKSAFE_TRANSFER_H
+
+#include <linux/uio.h>
+
+#include "forksafe.h"
+
+/* One side's iovec array, still in the caller's memory. */
+struct forksafe_iovecs {
+	const void __user *array;
+	unsigned long count;
+	bool compat;
+};
+
+struct forksafe_buffer {
+	u64 base;
+	u64 length;
+};
+
+/* The arguments and the result of one process_vm_readv() or process_vm_writev(). */
+struct forksafe_transfer {
+	pid_t pid;
+	struct forksafe_iovecs local;
+	struct forksafe_iovecs remote;
+	unsigned long flags;
+	bool write;
+	long result;
+};
+
+const void __user *forksafe_iovec_address(const struct forksafe_iovecs *iovecs,
+					  unsigned long index);
+int forksafe_iovec_read(const struct forksafe_iovecs *iovecs, unsigned long index,
+			struct forksafe_buffer *buffer);
+u64 forksafe_transfer_size(const struct forksafe_transfer *transfer);
+bool forksafe_transfer_surely_complete(const struct forksafe_transfer *transfer);
+bool forksafe_transfer_is_probe(const struct forksafe_transfer *transfer);
+
+#endif /* FORKSAFE_TRANSFER_H */
