@@ -18,6 +18,7 @@ enum exit_code {
 	EXIT_USAGE = 2,
 	EXIT_NO_MODULE = 3,
 	EXIT_DENIED = 4,
+	EXIT_PROBLEM = 5,
 	EXIT_RUN_FAILED = 125,
 	EXIT_RUN_CANNOT_EXECUTE = 126,
 	EXIT_RUN_NOT_FOUND = 127,
@@ -33,7 +34,7 @@ struct command {
 };
 
 extern const struct command policy_command, run_command, stats_command, marks_command,
-	explain_command;
+	explain_command, doctor_command;
 
 /* Messages go to standard error, after "forksafe: ". */
 void say(const char *format, ...) PRINTF_LIKE(1);

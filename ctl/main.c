@@ -8,11 +8,13 @@
 #include <string.h>
 
 #include "ctl/fsctl.h"
+#include "ctl/nearest.h"
 #include "ctl/words.h"
 #include "lib/policy.h"
 
 static const struct command *const commands[] = {
-	&run_command, &explain_command, &stats_command, &marks_command, &policy_command,
+	&run_command,	&explain_command, &doctor_command,
+	&stats_command, &marks_command,	  &policy_command,
 };
 
 static const struct command *current;
@@ -75,6 +77,21 @@ static int flush_output(int code)
 	return code;
 }
 
+static NORETURN void unknown_option(const char *word, const struct option *options)
+{
+	struct phrase name = phrase("%.*s", (int)strcspn(word + 2, "="), word + 2);
+	struct nearest nearest = { .typed = name.text };
+
+	for (; options->name; options++)
+		nearest_consider(&nearest, options->name);
+	if (nearest.word && !strcmp(nearest.word, name.text))
+		usage_error("--%s takes no value", nearest.word);
+	if (nearest.word)
+		usage_error("unknown option \"%s\": did you mean \"--%s\"?", printable(word).text,
+			    nearest.word);
+	usage_error("unknown option \"%s\"", printable(word).text);
+}
+
 int next_option(int argc, char **argv, const struct option *options)
 {
 	int option = getopt_long(argc, argv, current->wraps_program ? "+:h" : ":h", options, NULL);
@@ -88,7 +105,9 @@ int next_option(int argc, char **argv, const struct option *options)
 	case ':':
 		usage_error("%s needs a value", printable(word).text);
 	case '?':
-		usage_error("unknown option \"%s\"", printable(is_long ? word : letter).text);
+		if (is_long)
+			unknown_option(word, options);
+		usage_error("unknown option \"%s\"", printable(letter).text);
 	}
 	return option;
 }
@@ -135,7 +154,24 @@ static void print_help(void)
 	     "  2  bad arguments\n"
 	     "  3  the module is not loaded, or is too old\n"
 	     "  4  permission denied\n"
+	     "  5  \"fsctl doctor\" found a problem\n"
 	     "  \"fsctl run\" has its command's, or 125 to 127.");
+}
+
+static NORETURN void unknown_command(const char *typed)
+{
+	struct nearest nearest = { .typed = typed };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(commands); i++)
+		nearest_consider(&nearest, commands[i]->name);
+	nearest_consider(&nearest, "help");
+	nearest_consider(&nearest, "--help");
+	nearest_consider(&nearest, "--version");
+	if (nearest.word)
+		usage_error("unknown command \"%s\": did you mean \"%s\"?", printable(typed).text,
+			    nearest.word);
+	usage_error("unknown command \"%s\"", printable(typed).text);
 }
 
 int main(int argc, char **argv)
@@ -159,5 +195,5 @@ int main(int argc, char **argv)
 			return flush_output(current->run(argc - 1, argv + 1));
 		}
 	}
-	usage_error("unknown command \"%s\"", printable(argv[1]).text);
+	unknown_command(argv[1]);
 }

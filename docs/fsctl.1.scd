@@ -47,7 +47,16 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 
 *doctor*
 	Tells whether it is safe to fork, and whether CMA works, on this node or in
-	the process _PID_. It needs neither root nor the module.
+	the process _PID_. It needs neither root nor the module. Each finding has a
+	verdict (*ok*, *note*, *warning* or *problem*), its evidence and a remedy.
+
+	For the node it examines the module and its hooks, the policy, the kernel's fork,
+	the installed rdma-core, libfabric and UCX, Yama, seccomp, and the limits on locked
+	memory, mappings and huge pages. It also makes a real CMA call between two children.
+
+	For _PID_ it examines the libraries that are really loaded, the fork variables that
+	the process started with, and what its fork would do and cost now. The manual's page
+	_doctor.md_ lists the findings.
 
 *stats*
 	Shows the node's counters, for all users, since the module was loaded.
@@ -157,6 +166,11 @@ Later releases may add fields and names. Addresses are strings in hex.
 *command*, *policy*, *address*, *length*, *source* and *pinned_bytes*, the size of
 the pages that are still mapped.
 
+*doctor --json* gives one object with *format*, *host*, and for a process *pid* and
+*command*. *verdict* is the worst of all verdicts, and *fork* and *cma* the worst on each
+question. *findings* is an array of objects with *name*, *topic*, *verdict*, *summary*,
+*evidence*, *remedies* and *facts*.
+
 *explain --json* gives one object a line, for each record. A field that does not
 apply, or is not known, is left out.
 
@@ -234,6 +248,9 @@ apply, or is not known, is left out.
 
 *4*
 	Permission denied.
+
+*5*
+	*doctor* found a problem.
 
 *run* ends as _COMMAND_ does, or with *125* if fsctl itself fails, *126* if
 _COMMAND_ cannot be executed, and *127* if it is not found.

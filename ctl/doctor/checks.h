@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_DOCTOR_CHECKS_H
+#define FORKSAFE_CTL_DOCTOR_CHECKS_H
+
+#include "ctl/doctor/findings.h"
+#include "ctl/doctor/process.h"
+
+/* What is examined. For the node, @process is NULL and the libraries are the installed ones. */
+struct subject {
+	struct node node;
+	struct libraries libraries;
+	const struct process *process;
+};
+
+void check_module(struct findings *all, const struct subject *subject);
+void check_policy(struct findings *all, const struct subject *subject);
+void check_variables(struct findings *all, const struct subject *subject);
+void check_stack(struct findings *all, const struct subject *subject);
+void check_fork(struct findings *all, const struct subject *subject);
+void check_limits(struct findings *all, const struct subject *subject);
+void check_cma(struct findings *all, const struct subject *subject);
+
+/* The name of the fork variable that the process started with, or NULL. */
+const char *fork_variable(const struct process *process);
+/* Whether ibv_fork_init() would make this libibverbs use MADV_DONTFORK. */
+bool verbs_can_hide(const struct subject *subject);
+/* Whether something that is known to call ibv_fork_init() is in the process. */
+bool fork_init_is_called(const struct subject *subject);
+
+/* For a fault of the node that "fsctl run" cures, and perhaps the node's policy too. */
+enum verdict curable_verdict(const struct node *node, bool policy_cures);
+void remedy_by_forksafe(struct findings *all, const struct node *node, bool policy_cures);
+
+#endif /* FORKSAFE_CTL_DOCTOR_CHECKS_H */

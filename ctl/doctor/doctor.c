@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+/* fsctl doctor */
+#include <signal.h>
+
+#include "ctl/doctor/checks.h"
+
+static const struct {
+	enum topic topic;
+	void (*check)(struct findings *all, const struct subject *subject);
+} checks[] = {
+	{ .topic = TOPIC_MODULE, .check = check_module },
+	{ .topic = TOPIC_FORK, .check = check_policy },
+	{ .topic = TOPIC_FORK, .check = check_variables },
+	{ .topic = TOPIC_FORK, .check = check_stack },
+	{ .topic = TOPIC_FORK, .check = check_fork },
+	{ .topic = TOPIC_LIMITS, .check = check_limits },
+	{ .topic = TOPIC_CMA, .check = check_cma },
+};
+
+static int examine(int pid, bool as_json)
+{
+	struct subject subject = {};
+	struct process process = {};
+	struct findings all;
+	size_t i;
+
+	/* If it came ignored, our children could not be waited for. */
+	signal(SIGCHLD, SIG_DFL);
+	node_examine(&subject.node);
+	if (pid) {
+		process_examine(&process, pid, &subject.node, &subject.libraries);
+		subject.process = &process;
+	} else {
+		libraries_find_installed(&subject.libraries);
+	}
+
+	findings_start(&all, pid, process_name(pid).text);
+	for (i = 0; i < ARRAY_SIZE(checks); i++) {
+		all.topic = checks[i].topic;
+		checks[i].check(&all, &subject);
+	}
+	findings_finish(&all, as_json);
+
+	libraries_free(&subject.libraries);
+	process_free(&process);
+	return all.worst == VERDICT_PROBLEM ? EXIT_PROBLEM : EXIT_OK;
+}
+
+static int doctor_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	bool as_json = false;
+	int pid;
+
+	while (next_option(argc, argv, options) == 'j')
+		as_json = true;
+	pid = optind < argc ? parse_pid(argv[optind++]) : 0;
+	expect_no_more_arguments(argc, argv);
+	return examine(pid, as_json);
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "tell whether it is safe to fork, and whether CMA will work",
+	.help = "usage: fsctl doctor [PID] [--json]\n\n"
+		"Examines this node, or one live process. Each finding has a verdict (ok, note,\n"
+		"warning or problem), its evidence and a remedy. Needs no root and no module.\n\n"
+		"  --json  print one JSON object\n\n"
+		"Exits with 5 if a finding is a problem, and otherwise with 0.\n",
+	.run = doctor_main,
+};

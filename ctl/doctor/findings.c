@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* The doctor's findings, as JSON and as text. A field keeps its name and meaning. */
+#include <json-c/json.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "ctl/colour.h"
+#include "ctl/doctor/findings.h"
+#include "ctl/words.h"
+
+#define FINDINGS_FORMAT 1
+
+static const struct {
+	const char *name;
+	enum colour colour;
+	const char *answer;
+} verdicts[] = {
+	[VERDICT_OK] = { "ok", COLOUR_GOOD, "yes" },
+	[VERDICT_NOTE] = { "note", COLOUR_LABEL, "yes" },
+	[VERDICT_WARNING] = { "warning", COLOUR_WARNING, "not in every case: see the warnings" },
+	[VERDICT_PROBLEM] = { "problem", COLOUR_BAD, "no: see the problems" },
+};
+
+static const char *const topic_names[] = {
+	[TOPIC_MODULE] = "module",
+	[TOPIC_FORK] = "fork",
+	[TOPIC_LIMITS] = "limits",
+	[TOPIC_CMA] = "cma",
+};
+
+static struct json_object *set(struct json_object *object, const char *key,
+			       struct json_object *value)
+{
+	if (json_object_object_add(object, key, must(value)))
+		must(NULL);
+	return value;
+}
+
+static void set_text(struct json_object *object, const char *key, const char *text)
+{
+	set(object, key, json_object_new_string(text));
+}
+
+static struct json_object *append(struct json_object *array, struct json_object *value)
+{
+	if (json_object_array_add(array, must(value)))
+		must(NULL);
+	return value;
+}
+
+static struct json_object *get(struct json_object *object, const char *key)
+{
+	return json_object_object_get(object, key);
+}
+
+static const char *get_text(struct json_object *object, const char *key)
+{
+	return json_object_get_string(get(object, key));
+}
+
+static struct json_object *sentence(const char *format, va_list arguments)
+{
+	struct json_object *string;
+	char *text;
+
+	if (vasprintf(&text, format, arguments) < 0)
+		return NULL;
+	string = json_object_new_string(text);
+	free(text);
+	return string;
+}
+
+void findings_start(struct findings *all, int pid, const char *command)
+{
+	struct utsname system = {};
+
+	*all = (struct findings){
+		.top = must(json_object_new_object()),
+		.list = must(json_object_new_array()),
+	};
+	uname(&system);
+	set(all->top, "format", json_object_new_int(FINDINGS_FORMAT));
+	set_text(all->top, "host", printable(system.nodename).text);
+	if (pid) {
+		set(all->top, "pid", json_object_new_int(pid));
+		set_text(all->top, "command", printable(command).text);
+	}
+}
+
+void finding(struct findings *all, const char *name, enum verdict verdict, const char *format, ...)
+{
+	va_list arguments;
+
+	all->last = append(all->list, json_object_new_object());
+	set_text(all->last, "name", name);
+	set_text(all->last, "topic", topic_names[all->topic]);
+	set_text(all->last, "verdict", verdicts[verdict].name);
+	va_start(arguments, format);
+	set(all->last, "summary", sentence(format, arguments));
+	va_end(arguments);
+	set(all->last, "evidence", json_object_new_array());
+	set(all->last, "remedies", json_object_new_array());
+	set(all->last, "facts", json_object_new_object());
+
+	if (all->worst_of[all->topic] < verdict)
+		all->worst_of[all->topic] = verdict;
+	if (all->worst < verdict)
+		all->worst = verdict;
+}
+
+void evidence(struct findings *all, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	append(get(all->last, "evidence"), sentence(format, arguments));
+	va_end(arguments);
+}
+
+void remedy(struct findings *all, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	append(get(all->last, "remedies"), sentence(format, arguments));
+	va_end(arguments);
+}
+
+void fact_number(struct findings *all, const char *key, __u64 value)
+{
+	set(get(all->last, "facts"), key, json_object_new_uint64(value));
+}
+
+void fact_truth(struct findings *all, const char *key, bool value)
+{
+	set(get(all->last, "facts"), key, json_object_new_boolean(value));
+}
+
+void fact_text(struct findings *all, const char *key, const char *untrusted)
+{
+	if (untrusted)
+		set_text(get(all->last, "facts"), key, printable(untrusted).text);
+}
+
+static void print_lines(const char *label, struct json_object *lines)
+{
+	size_t i;
+
+	for (i = 0; i < json_object_array_length(lines); i++)
+		printf("%8s %s%-5s%s %s\n", "", colour(stdout, COLOUR_LABEL), i ? "" : label,
+		       colour(stdout, COLOUR_RESET),
+		       json_object_get_string(json_object_array_get_idx(lines, i)));
+}
+
+static void print_finding(struct json_object *one)
+{
+	enum verdict verdict = VERDICT_OK;
+
+	while (strcmp(verdicts[verdict].name, get_text(one, "verdict")))
+		verdict++;
+	printf("%s%-8s%s %s%s:%s %s\n", colour(stdout, verdicts[verdict].colour),
+	       verdicts[verdict].name, colour(stdout, COLOUR_RESET), colour(stdout, COLOUR_BOLD),
+	       get_text(one, "name"), colour(stdout, COLOUR_RESET), get_text(one, "summary"));
+	print_lines("seen:", get(one, "evidence"));
+	print_lines("help:", get(one, "remedies"));
+}
+
+static void print_text(const struct findings *all)
+{
+	size_t i;
+
+	if (get(all->top, "pid"))
+		printf("pid %s (%s) on ", get_text(all->top, "pid"), get_text(all->top, "command"));
+	printf("node %s\n\n", get_text(all->top, "host"));
+	for (i = 0; i < json_object_array_length(all->list); i++)
+		print_finding(json_object_array_get_idx(all->list, i));
+	printf("\nIs it safe to fork?  %s\nWill CMA work?       %s\n",
+	       verdicts[all->worst_of[TOPIC_FORK]].answer,
+	       verdicts[all->worst_of[TOPIC_CMA]].answer);
+}
+
+void findings_finish(struct findings *all, bool as_json)
+{
+	set_text(all->top, "verdict", verdicts[all->worst].name);
+	set_text(all->top, "fork", verdicts[all->worst_of[TOPIC_FORK]].name);
+	set_text(all->top, "cma", verdicts[all->worst_of[TOPIC_CMA]].name);
+	set(all->top, "findings", all->list);
+	if (as_json)
+		puts(must((void *)json_object_to_json_string_ext(all->top,
+								 JSON_C_TO_STRING_NOSLASHESCAPE)));
+	else
+		print_text(all);
+	json_object_put(all->top);
+}

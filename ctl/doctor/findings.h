@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_DOCTOR_FINDINGS_H
+#define FORKSAFE_CTL_DOCTOR_FINDINGS_H
+
+#include <stddef.h>
+
+#include "ctl/fsctl.h"
+
+/* In order of gravity. */
+enum verdict {
+	VERDICT_OK,
+	VERDICT_NOTE,
+	VERDICT_WARNING,
+	VERDICT_PROBLEM
+};
+
+/* Which question a finding bears on. */
+enum topic {
+	TOPIC_MODULE,
+	TOPIC_FORK,
+	TOPIC_LIMITS,
+	TOPIC_CMA
+};
+
+struct json_object;
+
+/*
+ * The findings are kept as the JSON that --json prints. finding() starts one, and
+ * the others add to it. Text from outside must have been through printable().
+ */
+struct findings {
+	struct json_object *top;
+	struct json_object *list;
+	struct json_object *last;
+	enum topic topic;
+	enum verdict worst_of[TOPIC_CMA + 1];
+	enum verdict worst;
+};
+
+/* @pid is zero for the node. */
+void findings_start(struct findings *all, int pid, const char *command);
+void finding(struct findings *all, const char *name, enum verdict verdict, const char *format, ...)
+	PRINTF_LIKE(4);
+void evidence(struct findings *all, const char *format, ...) PRINTF_LIKE(2);
+void remedy(struct findings *all, const char *format, ...) PRINTF_LIKE(2);
+void fact_number(struct findings *all, const char *key, __u64 value);
+void fact_truth(struct findings *all, const char *key, bool value);
+/* The exception: this one makes @untrusted printable. NULL adds nothing. */
+void fact_text(struct findings *all, const char *key, const char *untrusted);
+
+/* Prints the findings, and frees them. */
+void findings_finish(struct findings *all, bool as_json);
+
+#endif /* FORKSAFE_CTL_DOCTOR_FINDINGS_H */

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+/* The facts about one live process, from /proc and from the module. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "ctl/doctor/process.h"
+#include "ctl/fsctl.h"
+#include "lib/policy.h"
+
+struct contents proc_contents(int pid, const char *file)
+{
+	return read_contents(phrase("/proc/%d/%s", pid, file).text);
+}
+
+struct phrase process_name(int pid)
+{
+	struct contents comm = proc_contents(pid, "comm");
+	struct phrase name = phrase("%.*s", (int)comm.length - 1, comm.bytes ?: "");
+
+	free(comm.bytes);
+	return name;
+}
+
+const char *variable_in(const struct contents *environment, const char *name)
+{
+	size_t at, length = strlen(name);
+
+	for (at = 0; at < environment->length; at += strlen(environment->bytes + at) + 1) {
+		const char *entry = environment->bytes + at;
+
+		if (!strncmp(entry, name, length) && entry[length] == '=')
+			return entry + length + 1;
+	}
+	return NULL;
+}
+
+static NORETURN void cannot_read(int pid, int error)
+{
+	if (error == ENOENT && !exists(phrase("/proc/%d", pid).text))
+		die(EXIT_ERROR, "there is no process with pid %d", pid);
+	if (error == ENOENT || error == ESRCH)
+		die(EXIT_ERROR, "pid %d has exited, or is a kernel thread", pid);
+	if (error == EACCES || error == EPERM)
+		die(EXIT_DENIED,
+		    "pid %d is another user's, is not dumpable or is in another user namespace: only root can examine it",
+		    pid);
+	die(EXIT_ERROR, "cannot read /proc/%d: %s", pid, strerror(error));
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
+
+/* Drivers keep their queues and doorbells from children, and no child needs them. */
+static bool is_device(const char *name)
+{
+	return starts_with(name, "anon_inode:") || starts_with(name, "/dev/infiniband/") ||
+	       starts_with(name, "/dev/nvidia");
+}
+
+struct smaps_reader {
+	struct process *process;
+	struct libraries *libraries;
+	size_t capacity;
+	struct mapping current;
+	bool on_device;
+};
+
+static void read_heading(struct smaps_reader *reader, const char *line)
+{
+	unsigned long long start, end, inode;
+	char permissions[5];
+	const char *name;
+	int name_at;
+
+	if (sscanf(line, "%llx-%llx %4s %*s %*s %llu %n", &start, &end, permissions, &inode,
+		   &name_at) != 4)
+		return;
+	name = line + name_at;
+	reader->current = (struct mapping){
+		.start = start,
+		.end = end,
+		.is_shared = permissions[3] == 's',
+		.is_anonymous = !inode,
+		.is_heap = !strcmp(name, "[heap]"),
+		.is_stack = !strcmp(name, "[stack]"),
+	};
+	reader->on_device = is_device(name);
+	reader->process->map_count++;
+	if (!strcmp(name, "anon_inode:[forksafe]"))
+		reader->process->is_protected = true;
+	if (*name == '/' && permissions[2] == 'x')
+		libraries_add(reader->libraries, phrase("/proc/%d/root", reader->process->pid).text,
+			      name);
+}
+
+/* The last line of each mapping. */
+static void read_flags(struct smaps_reader *reader, const char *flags)
+{
+	struct process *process = reader->process;
+
+	if (reader->on_device || strstr(flags, " io") || strstr(flags, " pf"))
+		return;
+	reader->current.is_hugetlb = strstr(flags, " ht");
+	reader->current.dontfork = strstr(flags, " dc");
+	if (process->nr_mappings == reader->capacity) {
+		reader->capacity = 2 * reader->capacity ?: 256;
+		process->mappings = must(reallocarray(process->mappings, reader->capacity,
+						      sizeof(*process->mappings)));
+	}
+	process->mappings[process->nr_mappings++] = reader->current;
+}
+
+static void read_mappings(struct process *process, struct libraries *libraries)
+{
+	struct smaps_reader reader = { .process = process, .libraries = libraries };
+	FILE *smaps = fopen(phrase("/proc/%d/smaps", process->pid).text, "re");
+	char *line = NULL;
+	size_t size = 0;
+
+	if (!smaps)
+		cannot_read(process->pid, errno);
+	while (getline(&line, &size, smaps) > 0) {
+		line[strcspn(line, "\n")] = '\0';
+		if (starts_with(line, "VmFlags:"))
+			read_flags(&reader, line);
+		else if (*line < 'A' || *line > 'Z')
+			read_heading(&reader, line);
+	}
+	if (ferror(smaps) || !process->map_count)
+		cannot_read(process->pid, ferror(smaps) ? errno : ESRCH);
+	free(line);
+	fclose(smaps);
+}
+
+static void read_marks(struct process *process, int device)
+{
+	struct forksafe_mark_entry first;
+	struct forksafe_list_marks request = {
+		.header.size = sizeof(request),
+		.pid = process->pid,
+		.marks = { (unsigned long)&first, sizeof(first), 1 },
+	};
+
+	/* A process has a policy even while it has no marks. */
+	if (ioctl(device, FORKSAFE_LIST_MARKS, &request))
+		return;
+	process->policy = request.policy;
+	if (device_list_marks(device, process->pid, &process->listing))
+		process->listing.count = 0;
+}
+
+/* The library decides at its first need, as lib/client.c does. Its job's policy is not seen. */
+static bool library_protects(const struct process *process, const struct node *node)
+{
+	const char *wish = variable_in(&process->environment, POLICY_VARIABLE);
+
+	if (process->is_protected || process->policy)
+		return process->is_protected;
+	/* A registration was such a need, so it has decided against. */
+	if (number_after(process->status.bytes, "VmPin:"))
+		return false;
+	return node_can_protect(node) &&
+	       exists(phrase("/proc/%d/root" FORKSAFE_DEVICE, process->pid).text) &&
+	       policy_protects((int)(policy_from_name(wish ?: "") ?: node->info.policy));
+}
+
+void process_examine(struct process *process, int pid, const struct node *node,
+		     struct libraries *libraries)
+{
+	*process = (struct process){ .pid = pid };
+	read_mappings(process, libraries);
+	if (node->device >= 0)
+		read_marks(process, node->device);
+
+	process->environment = proc_contents(pid, "environ");
+	if (!process->environment.bytes)
+		cannot_read(pid, errno);
+	/* Last, so that a process that exited halfway is not taken for a healthy one. */
+	process->status = proc_contents(pid, "status");
+	if (number_after(process->status.bytes, "VmPin:") < 0)
+		cannot_read(pid, ESRCH);
+
+	process->is_wrapped =
+		libraries->of[LIBRARY_FORKSAFE].path && library_protects(process, node);
+}
+
+void process_free(struct process *process)
+{
+	free(process->status.bytes);
+	free(process->environment.bytes);
+	free(process->mappings);
+	free(process->listing.marks);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_DOCTOR_PROCESS_H
+#define FORKSAFE_CTL_DOCTOR_PROCESS_H
+
+#include "ctl/device.h"
+#include "ctl/doctor/files.h"
+#include "ctl/doctor/libraries.h"
+#include "ctl/doctor/node.h"
+#include "ctl/words.h"
+
+/* One that is not a device's. */
+struct mapping {
+	__u64 start;
+	__u64 end;
+	bool is_shared;
+	bool is_anonymous;
+	bool is_hugetlb;
+	bool is_heap;
+	bool is_stack;
+	bool dontfork;
+};
+
+struct process {
+	int pid;
+	struct contents status;
+	struct contents environment;
+	struct mapping *mappings;
+	size_t nr_mappings;
+	/* Devices' included, as vm.max_map_count counts them. */
+	size_t map_count;
+	struct mark_listing listing;
+
+	/* DEFAULT if it is not attached, or if the module cannot be asked. */
+	enum forksafe_policy policy;
+	bool is_protected;
+	/* libforksafe stands in for libibverbs' fork support, or will at the first need. */
+	bool is_wrapped;
+};
+
+/* Exits if the process is gone or is not the caller's to see. */
+void process_examine(struct process *process, int pid, const struct node *node,
+		     struct libraries *libraries);
+void process_free(struct process *process);
+
+struct contents proc_contents(int pid, const char *file);
+/* Not yet printable. */
+struct phrase process_name(int pid);
+/* The value in a /proc/PID/environ, or NULL. */
+const char *variable_in(const struct contents *environment, const char *name);
+
+#endif /* FORKSAFE_CTL_DOCTOR_PROCESS_H */

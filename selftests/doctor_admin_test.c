@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: MIT
+/*
+ * fsctl doctor on a node that root has changed. These disturb the node, so they
+ * run only if FORKSAFE_TEST_DISPOSABLE is set.
+ */
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "support/backing.h"
+#include "support/doctor.h"
+#include "support/harness.h"
+
+#define AS_USER "setpriv --reuid=1001 --regid=1001 --clear-groups "
+#define SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+#define MAP_COUNT "/proc/sys/vm/max_map_count"
+#define BUFFER ((int64_t)huge_page_size())
+
+/* An address space lets go of the module a moment after its end. */
+#define UNLOAD                                                                                     \
+	"for i in $(seq 100); do rmmod forksafe 2>/dev/null && break; sleep .2; done; "            \
+	"[ ! -e /sys/module/forksafe ]"
+
+FIXTURE(node)
+{
+	bool runs;
+	bool is_old;
+	bool reloads;
+	long scope;
+	long map_count;
+};
+
+FIXTURE_SETUP(node)
+{
+	if (geteuid() || !getenv("FORKSAFE_TEST_DISPOSABLE"))
+		SKIP(return, "needs root on a disposable node");
+	self->runs = true;
+	self->is_old = getenv("FORKSAFE_TEST_OLD_STACK");
+	self->scope = proc_number(SCOPE, "");
+	self->map_count = proc_number(MAP_COUNT, "");
+}
+
+FIXTURE_TEARDOWN_PARENT(node)
+{
+	if (!self->runs)
+		return;
+	if (self->reloads)
+		EXPECT_EXIT(0, shell(UNLOAD "&& modprobe forksafe"));
+	if (self->scope >= 0)
+		EXPECT_EXIT(0, shell("echo %ld >" SCOPE, self->scope));
+	EXPECT_EXIT(0, shell("echo %ld >" MAP_COUNT "&& modprobe forksafe &&"
+			     "chmod 666 /dev/forksafe && fsctl policy set observe",
+			     self->map_count));
+}
+
+TEST_F(node, without_the_module)
+{
+	struct outcome *node, *job;
+	bool suffices;
+
+	EXPECT_EXIT(0, shell(UNLOAD));
+	node = shell(AS_USER "fsctl doctor --json");
+	suffices = !strcmp("ok", verdict_of(node, "stock"));
+	EXPECT_CONTAINS(finding_of(node, "module"), "forksafe.ko");
+	EXPECT_CONTAINS(finding_of(node, "module"), "\"loaded\":false");
+	EXPECT_VERDICT("ok", node, "cma");
+	EXPECT_EXIT(suffices ? 0 : 5, node);
+
+	job = shell("RDMAV_FORK_SAFE=1 " AS_USER "patient_job anonymous");
+	EXPECT_CONTAINS(job->err,
+			suffices ? "code: 0\noutcome: exact" : "code: 5\noutcome: crashed");
+	EXPECT_EQ(BUFFER, forecast_of(job, "unplaced"));
+	EXPECT_EQ(BUFFER, forecast_of(job, suffices ? "copied" : "hidden"));
+
+	job = shell(AS_USER "patient_job hugetlb");
+	EXPECT_VERDICT(strstr(job->err, "outcome: corrupt") ? "problem" : "note", job, "fork");
+
+	job = shell("FI_PROVIDER=shm LD_PRELOAD=libforksafe.so.0 FORKSAFE_POLICY=share " AS_USER
+		    "patient_job fabric");
+	EXPECT_VERDICT(strstr(job->err, "will now abort") ? "problem" : "ok", job, "libfabric");
+	if (self->is_old)
+		EXPECT_CONTAINS(job->err, "will now abort");
+}
+
+TEST_F(node, closed_device)
+{
+	struct outcome *node = shell("chmod 600 /dev/forksafe; " AS_USER "fsctl doctor --json");
+
+	EXPECT_CONTAINS(finding_of(node, "module"), "\"loaded\":true,\"usable\":false");
+	EXPECT_CONTAINS(finding_of(node, "module"), "closed to you");
+}
+
+TEST_F(node, policy_off_cures_nothing)
+{
+	struct outcome *node = shell("fsctl policy set off >&2; fsctl doctor --json");
+
+	EXPECT_STREQ("off", json_text(finding_of(node, "policy"), "/facts/policy"));
+	EXPECT_EXIT(strcmp("ok", verdict_of(node, "stock")) ? 5 : 0, node);
+}
+
+/* Level 3 is left out, because only a reboot ends it. Root must get a user's answer. */
+TEST_F(node, yama)
+{
+	static const char *const verdicts[] = { "ok", "warning", "problem" };
+	int scope;
+
+	if (self->scope < 0)
+		SKIP(return, "this kernel has no Yama");
+	for (scope = 0; scope < 3; scope++) {
+		struct outcome *node = shell("echo %d >" SCOPE "; fsctl doctor --json", scope);
+
+		EXPECT_VERDICT(verdicts[scope], node, "yama");
+		EXPECT_EXIT(scope == 2 ? 5 : 0, node);
+		EXPECT_STREQ(scope == 2 ? "yama" : "(none)",
+			     json_text(finding_of(node, "cma"), "/facts/cause"));
+	}
+	/* Yama does not keep a user from examining a process. */
+	EXPECT_VERDICT("problem", shell(AS_USER "sh -c 'fsctl doctor $$ --json; true'"), "cma");
+}
+
+static pid_t start_user(bool dumpable, int namespaces)
+{
+	struct gate ready;
+	pid_t pid;
+
+	gate_init(&ready);
+	pid = fork();
+	if (!pid) {
+		become_user(1001);
+		require(!unshare(namespaces) && !prctl(PR_SET_DUMPABLE, dumpable));
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		gate_open(&ready, 1);
+		pause();
+	}
+	gate_wait(&ready);
+	return pid;
+}
+
+TEST_F(node, processes_that_peers_cannot_reach)
+{
+	pid_t plain = start_user(true, 0), secretive = start_user(false, 0);
+	struct outcome *seen = shell("fsctl doctor %d --json", plain);
+
+	EXPECT_STREQ("ok", json_text(seen->out, "/cma"));
+	seen = shell("fsctl doctor %d --json", secretive);
+	EXPECT_VERDICT("problem", seen, "dumpable");
+	EXPECT_EXIT(4, shell(AS_USER "fsctl doctor %d", secretive));
+	seen = shell("fsctl doctor %d --json", start_user(true, CLONE_NEWUSER));
+	EXPECT_VERDICT("warning", seen, "user-namespace");
+	EXPECT_VERDICT("(none)", seen, "pid-namespace");
+}
+
+TEST_F(node, few_mappings_left)
+{
+	struct outcome *seen;
+	char *pages = map_anonymous(1000 * PAGE);
+	int i;
+
+	for (i = 0; i < 1000; i += 2)
+		require(!mprotect(pages + i * PAGE, PAGE, PROT_NONE));
+	seen = shell("echo $(($(wc -l </proc/%d/maps) + 20)) >" MAP_COUNT ";"
+		     "fsctl doctor %d --json",
+		     getpid(), getpid());
+	EXPECT_VERDICT("warning", seen, "max-map-count");
+}
+
+TEST_HARNESS_MAIN

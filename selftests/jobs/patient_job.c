@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Takes the steps that its arguments name, has "fsctl doctor" examine it, and then
+ * really forks. So one run gives both the forecast and what came of it.
+ *
+ *   BACKING   register a buffer of that kind; see support/backing.c
+ *   half      from here on, register only half of each
+ *   fabric    call libfabric's fi_getinfo()
+ *   ucx       call ucp_init()
+ *   own       set MADV_DONTFORK on memory that is not registered
+ *   drain     take what is left of the hugetlb pool
+ *   text      ask the doctor for text, not JSON
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <rdma/fabric.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucp/api/ucp.h>
+#include <unistd.h>
+
+#include "support/backing.h"
+#include "support/rdma.h"
+#include "support/util.h"
+
+static struct rdma rdma;
+static struct ibv_mr *mr;
+static bool is_half, is_shared;
+static const char *format = "--json";
+
+/* Loaded on demand, so that the other runs do not have these libraries. */
+static void *function_of(const char *library, const char *name)
+{
+	void *handle = dlopen(library, RTLD_LAZY | RTLD_GLOBAL);
+
+	require(handle && dlsym(handle, name));
+	return dlsym(handle, name);
+}
+
+static void start_fabric(void)
+{
+	typeof(fi_getinfo) *getinfo = function_of("libfabric.so.1", "fi_getinfo");
+	struct fi_info *info;
+
+	require(!getinfo(FI_VERSION(1, 11), NULL, NULL, 0, NULL, &info));
+}
+
+static void start_ucx(void)
+{
+	typeof(ucp_init_version) *init = function_of("libucp.so.0", "ucp_init_version");
+	ucp_params_t wanted = { .field_mask = UCP_PARAM_FIELD_FEATURES,
+				.features = UCP_FEATURE_RMA };
+	ucp_context_h context;
+
+	require(init(UCP_API_MAJOR, UCP_API_MINOR, &wanted, NULL, &context) == UCS_OK);
+}
+
+static void register_buffer(const char *name)
+{
+	size_t length = huge_page_size();
+	enum backing backing = 0;
+	char *buffer;
+
+	while (strcmp(name, backing_names[backing]))
+		require(++backing < NR_BACKINGS);
+	is_shared = backing == SHARED;
+	require(rdma_open(&rdma));
+	buffer = backing == ANONYMOUS ? map_over(QUIET_ADDRESS, length, MAP_PRIVATE) :
+					map_backing(backing, length);
+	require(buffer);
+	fill(buffer, length, 1);
+	mr = rdma_register(&rdma, buffer, is_half ? length / 2 : length);
+}
+
+static void take_step(const char *step)
+{
+	if (!strcmp(step, "half"))
+		is_half = true;
+	else if (!strcmp(step, "fabric"))
+		start_fabric();
+	else if (!strcmp(step, "ucx"))
+		start_ucx();
+	else if (!strcmp(step, "own"))
+		require(!madvise(map_anonymous(MIB), MIB, MADV_DONTFORK));
+	else if (!strcmp(step, "drain"))
+		while (map_backing(HUGETLB, huge_page_size()))
+			continue;
+	else if (!strcmp(step, "text"))
+		format = "";
+	else
+		register_buffer(step);
+}
+
+static const char *really_fork(void)
+{
+	struct gate finished;
+	bool dma_is_right = true;
+	pid_t child;
+	int code;
+
+	gate_init(&finished);
+	child = fork();
+	if (child < 0)
+		return errno == ENOMEM ? "enomem" : "failed";
+	if (!child) {
+		gate_wait(&finished);
+		_exit(mr && !holds(mr->addr, mr->length, is_shared ? 2 : 1));
+	}
+	if (mr) {
+		fill(mr->addr, mr->length, 2);
+		dma_is_right = rdma_sees(&rdma, mr, 2);
+	}
+	gate_open(&finished, 1);
+	code = wait_code(child);
+	if (code > 128)
+		return code == 128 + SIGKILL ? "killed" : "crashed";
+	return dma_is_right && !code ? "exact" : "corrupt";
+}
+
+int main(int argc, char **argv)
+{
+	char command[64];
+	int i, status;
+
+	for (i = 1; i < argc; i++)
+		take_step(argv[i]);
+	/* system() runs no fork handler, and copies no memory. */
+	snprintf(command, sizeof(command), "fsctl doctor %d %s", getpid(), format);
+	status = system(command);
+	require(WIFEXITED(status));
+	fprintf(stderr, "doctor's exit code: %d\n", WEXITSTATUS(status));
+	fprintf(stderr, "outcome: %s\n", really_fork());
+	return 0;
+}
