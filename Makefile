@@ -94,6 +94,8 @@ install-tools: tools
 		packaging/systemd/forksafe-metrics.timer
 	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe packaging/udev/70-forksafe.rules \
 		packaging/prometheus/forksafe-alerts.yml
+	install -Dm644 packaging/completion/fsctl.bash $(DESTDIR)$(BASHDIR)/fsctl
+	install -Dm644 -t $(DESTDIR)$(ZSHDIR) packaging/completion/_fsctl
 	for page in $(MAN_PAGES); do \
 		install -Dm644 -t $(DESTDIR)$(MANDIR)/man$${page##*.} $$page || exit; \
 	done
