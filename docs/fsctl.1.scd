@@ -257,4 +257,4 @@ _COMMAND_ cannot be executed, and *127* if it is not found.
 
 # SEE ALSO
 
-*forksafe_mark*(3), *process_vm_readv*(2), *ibv_fork_init*(3)
+*forksafe_mark*(3), *forksafe*(4), *process_vm_readv*(2), *ibv_fork_init*(3)
