@@ -12,16 +12,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ctl/array.h"
 #include "ctl/fsctl.h"
 #include "ctl/persist.h"
 #include "ctl/words.h"
 #include "lib/policy.h"
 
 #define CONTINUATION "\\\n"
+/* modprobe splits at these, and the kernel at any white space. */
+#define BLANKS " \t"
 
 struct word {
 	const char *start;
 	size_t length;
+	bool open_quote;
 };
 
 struct parameter {
@@ -61,20 +65,50 @@ static bool continues(const char *text)
 	return !strncmp(text, CONTINUATION, strlen(CONTINUATION));
 }
 
-/* As modprobe and the kernel split a line. The word at its end is empty. */
-static struct word word_after(struct word last)
+static const char *past_continuations(const char *text)
+{
+	while (continues(text))
+		text += strlen(CONTINUATION);
+	return text;
+}
+
+/* The next byte that modprobe sees: it joins lines, and drops any other backslash. */
+static const char *next_seen(const char *text)
+{
+	text = past_continuations(text);
+	return text + (*text == '\\');
+}
+
+static const char *past_seen(const char *text, size_t count)
+{
+	while (count--)
+		text = next_seen(text) + 1;
+	return text;
+}
+
+/* One line as modprobe sees it. The caller frees it. */
+static char *unwrap(const char *line, const char **end)
+{
+	char *seen = NULL;
+	size_t length = 0;
+
+	for (line = next_seen(line); *line && *line != '\n'; line = next_seen(line + 1))
+		*APPEND(seen, length) = *line;
+	*APPEND(seen, length) = '\0';
+	*end = line;
+	return seen;
+}
+
+/* The word at the end of the text is empty. */
+static struct word word_after(struct word last, const char *separators)
 {
 	const char *start = last.start + last.length, *end;
 	bool quoted = false;
 
-	while (continues(start) || (*start && *start != '\n' && strchr(WHITE_SPACE, *start)))
-		start += continues(start) ? strlen(CONTINUATION) : 1;
-	for (end = start; *end && *end != '\n' && !continues(end); end++) {
-		if (!quoted && strchr(WHITE_SPACE, *end))
-			break;
+	start += strspn(start, separators);
+	for (end = start; *end && (quoted || !strchr(separators, *end)); end++)
 		quoted ^= *end == '"';
-	}
-	return (struct word){ start, end - start };
+	return (struct word){ start, end - start, quoted };
 }
 
 static bool word_is(struct word word, const char *text)
@@ -88,47 +122,65 @@ static struct parameter *parameter_in(struct word word, struct parameters *all)
 	const char *equals = memchr(word.start, '=', word.length);
 	struct parameter *parameter;
 
-	if (equals)
+	/* The kernel also takes "NAME=value" in quotes. */
+	if (equals) {
+		word.start += *word.start == '"';
 		word.length = equals - word.start;
+	}
 	for (parameter = all->list; parameter->name; parameter++)
 		if (*parameter->wanted.text && word_is(word, parameter->name))
 			return parameter;
 	return NULL;
 }
 
-/* Returns the end of the line. A "#" after its start is no comment to modprobe. */
+/*
+ * Returns the end of the line, or NULL if it leaves a quote open, which would swallow
+ * the options that follow. A "#" after its start is no comment to modprobe.
+ */
 static const char *rewrite_line(FILE *to, const char *line, struct parameters *all)
 {
-	struct word command = word_after((struct word){ line, 0 }), word = word_after(command);
+	const char *end;
+	char *seen = unwrap(line, &end);
+	struct word done = { .start = seen }, command = word_after(done, BLANKS);
+	struct word word = word_after(command, BLANKS);
 	bool is_ours = word_is(command, "options") && word_is(word, "forksafe");
 
-	for (; word.length; word = word_after(word)) {
-		struct parameter *parameter = is_ours ? parameter_in(word, all) : NULL;
+	while (is_ours && word.length && !word.open_quote) {
+		struct parameter *parameter;
+		const char *start;
 
+		word = word_after(word, WHITE_SPACE);
+		parameter = parameter_in(word, all);
 		if (!parameter)
 			continue;
-		fprintf(to, "%.*s%s", (int)(word.start - line), line, parameter->wanted.text);
-		line = word.start + word.length;
+		start = past_continuations(past_seen(line, word.start - done.start - done.length));
+		fprintf(to, "%.*s%s", (int)(start - line), line, parameter->wanted.text);
+		line = past_seen(start, word.length);
+		done = word;
 		parameter->found = true;
 	}
-	fprintf(to, "%.*s\n", (int)(word.start - line), line);
+	free(seen);
+	fprintf(to, "%.*s\n", (int)(end - line), line);
 	/* A backslash that ends the file must not draw in a line that is added. */
-	if (!*word.start && word.start[-1] == '\\')
+	if (!*end && end[-1] == '\\')
 		fputc('\n', to);
-	return word.start;
+	return is_ours && word.open_quote ? NULL : end;
 }
 
-static void rewrite(FILE *to, const char *text, struct parameters all)
+static bool rewrite(FILE *to, const char *text, struct parameters all)
 {
 	const struct parameter *parameter;
 
 	while (*text) {
 		text = rewrite_line(to, text, &all);
+		if (!text)
+			return false;
 		text += *text == '\n';
 	}
 	for (parameter = all.list; parameter->name; parameter++)
 		if (*parameter->wanted.text && !parameter->found)
 			fprintf(to, "options forksafe %s\n", parameter->wanted.text);
+	return true;
 }
 
 /* A new file in /etc hides one of its name in modprobe's other directories, so start from that. */
@@ -215,7 +267,8 @@ void persist_prepare(const struct forksafe_node *node)
 		fail_to("write", target);
 	atexit(remove_draft);
 	file = must(fdopen(fd, "w"));
-	rewrite(file, text, parameters_of(node));
+	if (!rewrite(file, text, parameters_of(node)))
+		die(EXIT_ERROR, "the options in %s leave a quote open: close it", PERSIST_FILE);
 	free(text);
 	if (fflush(file) || ferror(file) || fchown(fd, status.st_uid, status.st_gid) ||
 	    fchmod(fd, status.st_mode & ALLPERMS) || fsync(fd) || fclose(file))
@@ -232,8 +285,8 @@ static void check_overrides(struct parameters all)
 
 	if (kmod_module_new_from_name(context, "forksafe", &module))
 		must(NULL);
-	word = (struct word){ kmod_module_get_options(module) ?: "", 0 };
-	for (word = word_after(word); word.length; word = word_after(word)) {
+	word = (struct word){ .start = kmod_module_get_options(module) ?: "" };
+	while ((word = word_after(word, WHITE_SPACE)).length) {
 		parameter = parameter_in(word, &all);
 		if (parameter)
 			last[parameter - all.list] = word;

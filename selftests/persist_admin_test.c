@@ -81,6 +81,8 @@ TEST_F(persist, keeps_all_else)
 		  "options forksafe policy=copy\n" },
 		{ "options forksafe diagnose \\\n",
 		  "options forksafe diagnose \\\n\noptions forksafe policy=copy\n" },
+		{ "options forksafe pol\\\nicy=sh\\\nare \"policy=off\"\n",
+		  "options forksafe policy=copy policy=copy\n" },
 		{ "# no line break \\", "# no line break \\\n\noptions forksafe policy=copy\n" },
 	};
 	size_t i;
@@ -149,6 +151,8 @@ TEST_F(persist, leaves_a_masked_or_binary_file_alone)
 {
 	EXPECT_CONTAINS(shell("printf 'o\\0p\\0' >" CONF "; fsctl policy set copy --persist")->err,
 			"NUL bytes");
+	write_file(CONF, "options forksafe diagnose=\"on\n");
+	EXPECT_CONTAINS(shell("fsctl policy set copy --persist")->err, "leave a quote open");
 	EXPECT_CONTAINS(shell("ln -sf /dev/null " CONF "; fsctl policy set copy --persist")->err,
 			"not a regular file");
 	EXPECT_STREQ("observe Y\n", shell(SETTINGS)->out);
@@ -179,6 +183,9 @@ TEST_F(persist, values_written_by_hand)
 	write_file(CONF, "options forksafe diagnose=normal\n");
 	EXPECT_CONTAINS(shell("modprobe forksafe || dmesg | tail")->out,
 			"diagnose \"normal\": choose on or off");
+	write_file(CONF, "options forksafe policy=\033[2J\x9b\n");
+	EXPECT_CONTAINS(shell("modprobe forksafe || dmesg | tail")->out,
+			"unknown policy \"\\e[2J\\233\"");
 }
 
 TEST_HARNESS_MAIN
