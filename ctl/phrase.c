@@ -136,7 +136,8 @@ bool parse_time(const char *text, __u64 *time_ns)
 	day = local.tm_mday;
 	seconds = timegm(&local) - zone.tm_gmtoff;
 	*time_ns = seconds * NS_PER_SECOND + fraction;
-	return text && !*text && day == local.tm_mday && (__u64)seconds < ~0ULL / NS_PER_SECOND;
+	return text && !*text && day == local.tm_mday &&
+	       (__u64)seconds <= (~0ULL - fraction) / NS_PER_SECOND;
 }
 
 bool parse_address(const char *text, __u64 *address)

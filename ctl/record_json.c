@@ -140,11 +140,12 @@ static void name_field(const struct walk *walk, const char *key, __u32 *value,
 static void side_field(const struct walk *walk, __u32 *side)
 {
 	const char *text = exchange(walk, "side", side_name(*side));
+	__u32 known;
 
-	if (text && !strcmp(text, side_name(FORKSAFE_SIDE_LOCAL)))
-		*side = FORKSAFE_SIDE_LOCAL;
-	else if (text && !strcmp(text, side_name(FORKSAFE_SIDE_REMOTE)))
-		*side = FORKSAFE_SIDE_REMOTE;
+	/* One more than we know, for what we write of a newer module's. */
+	for (known = FORKSAFE_SIDE_LOCAL; text && known <= FORKSAFE_SIDE_REMOTE + 1; known++)
+		if (!strcmp(text, side_name(known)))
+			*side = known;
 	check(walk, "side", *side);
 }
 
