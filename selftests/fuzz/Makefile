@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: MIT
+# For selftests/host/parsers, which runs it from the top of the tree.
+PACKAGES := json-c smartcols libnl-3.0 libkmod
+FLAGS := -std=gnu11 -O0 -gline-tables-only -Wall -Werror -I. -D_GNU_SOURCE \
+	 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+SOURCES := $(addprefix ctl/,colour.c device.c doctor/files.c doctor/node.c index.c json.c \
+	   launcher.c merge.c nearest.c phrase.c problem.c record.c record_json.c report.c \
+	   scan.c words.c) lib/policy.c selftests/fuzz/fuzz.c
+TARGETS := $(patsubst selftests/fuzz/%_target.c,$(OUTPUT)/%,$(wildcard selftests/fuzz/*_target.c))
+
+$(OUTPUT)/%.o: %.c
+	@mkdir -p $(@D)
+	clang $(FLAGS) $(shell pkg-config --cflags $(PACKAGES)) -MMD -MP -c -o $@ $<
+
+$(TARGETS): $(OUTPUT)/%: $(OUTPUT)/selftests/fuzz/%_target.o $(SOURCES:%.c=$(OUTPUT)/%.o)
+	clang $(FLAGS) -o $@ $^ $(shell pkg-config --libs $(PACKAGES))
+
+-include $(wildcard $(OUTPUT)/*/*.d $(OUTPUT)/*/*/*.d)
