@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Preloaded into fsctl in place of /dev/forksafe, so that one run shows every field and
+ * name that it can print. DOUBLE=absent, closed or old makes it a device of that kind.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "uapi/forksafe.h"
+
+/* More than any enum has. */
+#define NR_VALUES 64
+
+static int device = -1;
+
+static bool is(const char *kind)
+{
+	return !strcmp(getenv("DOUBLE") ?: "", kind);
+}
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+/* No file is to be created. */
+int open(const char *path, int flags, ...)
+{
+	if (strcmp(path, FORKSAFE_DEVICE))
+		return openat(AT_FDCWD, path, flags & ~O_CREAT, 0);
+	if (is("absent") || is("closed"))
+		return fail(is("absent") ? ENOENT : EACCES);
+	device = openat(AT_FDCWD, "/dev/null", flags, 0);
+	return device;
+}
+
+/* One entry, or none. */
+static void give(struct forksafe_array *array, bool any, const void *entry, size_t size)
+{
+	array->count = any;
+	memcpy((void *)array->entries, entry, size < array->entry_size ? size : array->entry_size);
+}
+
+/* Record N has the value N in each enum, and every optional part. */
+static void give_record(struct forksafe_read_records *request)
+{
+	__u32 n = request->after;
+	const struct forksafe_record record = {
+		.serial = n + 1, .job = 1, .event = n, .cause = n, .detail = n, .signal = 11,
+		.pid = 1, .tid = 1, .peer_pid = 2, .asked_pid = 2, .comm = "a", .peer_comm = "b",
+		.side = n % 2 ? FORKSAFE_SIDE_LOCAL : FORKSAFE_SIDE_REMOTE,
+		.map_end = 1, .map_name = "c", .gpu = "d", .change.action = n,
+		.below = { .end = 1, .name = "e" }, .above = { .end = 1, .name = "f" },
+		.labels = "RANK=1\0SLURM_JOB_ID=1", .peer_labels = "RANK=2",
+	};
+
+	give(&request->records, n < NR_VALUES, &record, sizeof(record));
+}
+
+static void give_mark(struct forksafe_list_marks *request)
+{
+	const struct forksafe_mark_entry mark = { .serial = request->after_serial + 1,
+						  .source = request->after_serial };
+
+	request->policy = FORKSAFE_POLICY_SHARE;
+	give(&request->marks, mark.serial < NR_VALUES, &mark, sizeof(mark));
+}
+
+int ioctl(int fd, unsigned long request, ...)
+{
+	va_list arguments;
+	void *argument;
+
+	va_start(arguments, request);
+	argument = va_arg(arguments, void *);
+	va_end(arguments);
+	if (fd != device)
+		return syscall(SYS_ioctl, fd, request, argument);
+	if (is("old"))
+		return fail(ENOTTY);
+
+	if (request == FORKSAFE_GET_INFO)
+		((struct forksafe_info *)argument)->policy = FORKSAFE_POLICY_OBSERVE;
+	else if (request == FORKSAFE_READ_RECORDS)
+		give_record(argument);
+	else if (request == FORKSAFE_LIST_MARKS)
+		give_mark(argument);
+	else if (request == FORKSAFE_SET_NODE)
+		return fail(EPERM);
+	/* A job gets its wish, and every counter is zero. */
+	return 0;
+}
+
+/* The level is in a record only if fsctl finds one, and not every host has Yama. */
+FILE *fopen(const char *path, const char *mode)
+{
+	int fd;
+
+	if (!strcmp(path, "/proc/sys/kernel/yama/ptrace_scope"))
+		return fmemopen("1", 1, "r");
+	fd = openat(AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
