@@ -11,6 +11,9 @@ CFLAGS += -std=gnu11 -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) \
 	  -I. -I.. -isystem $(KSELFTEST) -D_GNU_SOURCE= -pthread
 
 JOBS := $(patsubst jobs/%.c,$(OUTPUT)/%,$(wildcard jobs/*_job.c))
+ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+JOBS := $(filter-out %/compat32_job,$(JOBS))
+endif
 SUPPORT := $(OUTPUT)/support.a
 HEADERS := $(wildcard support/*.h) ../uapi/forksafe.h ../lib/forksafe.h
 
@@ -40,6 +43,12 @@ $(OUTPUT)/ucx_job: LDLIBS += -lucp -lucs
 # The jobs are what users have: not linked with libforksafe.
 $(OUTPUT)/%_job: jobs/%_job.c $(SUPPORT)
 	$(CC) $(CFLAGS) -o $@ $^ -Wl,--as-needed $(LDLIBS) -libverbs -ldl
+
+# CFLAGS are for 64 bits. The kernel's headers serve both sizes.
+$(OUTPUT)/compat32_job: jobs/compat32_job.c ../uapi/forksafe.h
+	@mkdir -p $(@D)
+	$(CC) -m32 -O1 -g -Wall $(if $(WERROR),-Werror) -ffreestanding -fno-pie -fno-stack-protector \
+		-I.. -idirafter /usr/include/x86_64-linux-gnu -nostdlib -static -no-pie -o $@ $<
 
 # libforksafe comes first, so that its hooks take effect as when it is preloaded.
 $(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): $(OUTPUT)/%: %.c $(SUPPORT)

@@ -183,4 +183,19 @@ TEST_F(abi, arrays)
 	EXPECT_EQ(-ESRCH, list_marks(self->fd, -1, NULL, 0));
 }
 
+#ifdef __x86_64__
+TEST(caller_with_32_bits)
+{
+	int policy;
+
+	for (policy = FORKSAFE_POLICY_COPY; policy <= FORKSAFE_POLICY_HIDE; policy++) {
+		/* Only a program that starts within a job has a history. */
+		struct outcome *job = shell("fsctl run compat32_job %d", policy);
+
+		EXPECT_EXIT(0, job);
+		EXPECT_CONTAINS(job->out, "ran correctly");
+	}
+}
+#endif
+
 TEST_HARNESS_MAIN
