@@ -89,7 +89,8 @@ bool forksafe_is_ready(const struct forksafe_process *process)
 	enum forksafe_policy policy = READ_ONCE(process->policy);
 
 	if (policy)
-		return !forksafe_policy_protects(policy) || forksafe_anchors_known(&process->anchors);
+		return !forksafe_policy_protects(policy) ||
+		       forksafe_anchors_known(&process->anchors);
 	return READ_ONCE(process->discovered) &&
 	       forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OBSERVE;
 }

@@ -23,7 +23,7 @@
 struct forksafe_call {
 	struct hlist_bl_node node;
 	struct task_struct *task;
-	atomic_t *quota;
+	atomic64_t *quota;
 	struct forksafe_transfer transfer;
 	struct mm_struct *peer;
 	enum forksafe_cause refuser;

@@ -18,7 +18,12 @@
 
 /* One step of a helper, and the most that is done between two checks for a kill. */
 #define BATCH_PAGES 512UL
-#define SEGMENT_PAGES (32 * BATCH_PAGES)
+#define SEGMENT_BATCHES 32
+#define SEGMENT_PAGES (SEGMENT_BATCHES * BATCH_PAGES)
+/* A first copy takes its pages this many at a time, from the allocator and from the cgroup. */
+#define STOCK_ORDER PAGE_ALLOC_COSTLY_ORDER
+/* A child that has mapped more new pages than this could keep a failed fork from freeing them. */
+#define MAX_NEW_PAGES_IN_EARLY_BATCH (BATCH_PAGES / 32)
 
 /* Fail the child rather than have the OOM killer choose, perhaps, the parent. */
 #define GFP_PATIENT (GFP_USER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -31,12 +36,22 @@
  * @live: references to the parent's pages; each is dropped once it is dealt with
  * @memcg: the job's
  * @skip_zeroes: false for hugetlb, whose replacement has no zero page to map
+ * @mappable: for each batch, whether it is complete and may be mapped early
+ * @err: why that failed
  */
 struct capture {
 	struct forksafe_segment *segment;
 	struct page **live;
 	struct mem_cgroup *memcg;
 	bool skip_zeroes;
+	bool mappable[SEGMENT_BATCHES];
+	int err;
+};
+
+/* Consecutive pages that one batch has allocated and not yet used. */
+struct stock {
+	struct page *pages;
+	unsigned int count;
 };
 
 /* The kernel's memcmp() goes by bytes on some architectures. */
@@ -80,25 +95,96 @@ static bool copy_into(const struct capture *capture, unsigned long i, struct pag
 	return true;
 }
 
-static struct page *alloc_beside(const struct capture *capture, struct page *live)
+static struct page *alloc_beside(const struct capture *capture, struct page *live,
+				 struct stock *stock)
 {
-	return compat_alloc_page_for(capture->memcg, page_to_nid(live), GFP_HASTY);
+	int node = page_to_nid(live);
+
+	if (!stock->count && !capture->segment->earlier) {
+		stock->pages = compat_alloc_pages_for(capture->memcg, node, GFP_HASTY, STOCK_ORDER);
+		stock->count = stock->pages ? 1 << STOCK_ORDER : 0;
+	}
+	if (stock->count)
+		return stock->pages + --stock->count;
+	return compat_alloc_pages_for(capture->memcg, node, GFP_HASTY, 0);
 }
 
 static void capture_batch(unsigned long batch, void *data)
 {
-	const struct capture *capture = data;
+	struct capture *capture = data;
 	unsigned long i = batch * BATCH_PAGES, end = min(i + BATCH_PAGES, capture->segment->count);
+	unsigned long new_pages = 0;
+	struct stock stock = {};
+	bool complete = true;
 	struct page *live;
 
 	for (; i < end; i++) {
 		live = capture->live[i];
-		if (reuse_earlier(capture, i) ||
-		    (capture->skip_zeroes && same_contents(live, ZERO_PAGE(0))) ||
-		    copy_into(capture, i, alloc_beside(capture, live))) {
-			put_page(live);
-			capture->live[i] = NULL;
+		if (!reuse_earlier(capture, i) &&
+		    !(capture->skip_zeroes && same_contents(live, ZERO_PAGE(0)))) {
+			if (!copy_into(capture, i, alloc_beside(capture, live, &stock))) {
+				complete = false;
+				continue;
+			}
+			new_pages++;
 		}
+		put_page(live);
+		capture->live[i] = NULL;
+	}
+	while (stock.count)
+		put_page(stock.pages + --stock.count);
+
+	/* Pairs with map_early(). */
+	smp_store_release(&capture->mappable[batch],
+			  complete && new_pages <= MAX_NEW_PAGES_IN_EARLY_BATCH);
+}
+
+/*
+ * @vma must be private, which makes the pages read-only, and must have been
+ * empty since before anyone could fault on it: vm_insert_pages() does not expect
+ * a huge page table entry. Needs the mmap write lock.
+ */
+int forksafe_map_pages(struct vm_area_struct *vma, unsigned long address, struct page **pages,
+		       unsigned long nr_pages)
+{
+	unsigned long index, count, left;
+	int err;
+
+	for (index = 0; index < nr_pages; index += count ?: 1) {
+		for (count = 0; count < BATCH_PAGES && index + count < nr_pages; count++)
+			if (!pages[index + count])
+				break;
+		if (!count)
+			continue;
+
+		left = count;
+		err = vm_insert_pages(vma, address + (index << PAGE_SHIFT), pages + index, &left);
+		if (err)
+			return err;
+		forksafe_count(FORKSAFE_COUNTER_PAGES_MAPPED, count);
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	return 0;
+}
+
+/* Only the caller can map, and the helpers would stand idle if it did so afterwards. */
+static void map_early(void *data)
+{
+	struct capture *capture = data;
+	struct forksafe_segment *segment = capture->segment;
+	unsigned long first, count;
+
+	for (; segment->target && !capture->err; segment->nr_mapped += count) {
+		first = segment->nr_mapped;
+		count = min(BATCH_PAGES, segment->count - first);
+		/* Pairs with capture_batch(). */
+		if (!count || !smp_load_acquire(&capture->mappable[first / BATCH_PAGES]))
+			return;
+		capture->err = forksafe_map_pages(segment->target,
+						  segment->address + (first << PAGE_SHIFT),
+						  segment->pages + first, count);
 	}
 }
 
@@ -106,8 +192,8 @@ static void capture_batch(unsigned long batch, void *data)
 static int capture_rest(const struct capture *capture)
 {
 	struct forksafe_segment *segment = capture->segment;
+	int err = capture->err;
 	unsigned long i;
-	int err = 0;
 
 	for (i = 0; i < segment->count; i++) {
 		if (capture->live[i]) {
@@ -168,8 +254,10 @@ int forksafe_capture(struct vm_area_struct *vma, struct forksafe_segment *segmen
 	if (got > 0) {
 		segment->count = got;
 		capture.memcg = get_mem_cgroup_from_mm(vma->vm_mm);
-		forksafe_parallel_for(DIV_ROUND_UP(got, BATCH_PAGES), capture_batch, &capture);
+		forksafe_parallel_for(DIV_ROUND_UP(got, BATCH_PAGES), capture_batch, map_early,
+				      &capture);
 		mem_cgroup_put(capture.memcg);
+		map_early(&capture);
 		err = capture_rest(&capture);
 	} else if (got == -EFAULT && may_have_holes(vma)) {
 		next = ALIGN(segment->address + 1, forksafe_vma_page_size(vma));

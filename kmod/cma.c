@@ -41,7 +41,7 @@ static struct forksafe_iovecs iovecs_argument(struct pt_regs *regs, unsigned int
 
 static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
-	atomic_t *quota = forksafe_quota_take();
+	atomic64_t *quota = forksafe_quota_take(FORKSAFE_QUOTA_CMA);
 	struct forksafe_call *call;
 
 	forksafe_seccomp_passed();

@@ -9,7 +9,9 @@
  */
 #include <linux/binfmts.h>
 #include <linux/hashtable.h>
+#include <linux/ptrace.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
 #include "counters.h"
@@ -21,12 +23,16 @@
 #include "records.h"
 #include "taskwork.h"
 
+/* What the kernel itself puts on the stack for a handler, at the least. */
+#define MIN_SIGNAL_FRAME 1024
+
 /**
  * struct fault - a thread's last SIGSEGV or SIGBUS
  * @node: in the table while its report waits
  * @task: the table's key; not a reference, as its exit takes the fault out
  * @signal: which
  * @address: as the handler is told
+ * @stack: the stack pointer at the fault; a handler runs below it
  * @unhandled: it will kill the process
  * @raised_again: the thread has since sent the same signal to its own process
  * @handler_mask: what the thread blocks while it is in the handler
@@ -39,6 +45,7 @@ struct fault {
 	struct task_struct *task;
 	int signal;
 	unsigned long address;
+	unsigned long stack;
 	bool unhandled;
 	bool raised_again;
 	sigset_t handler_mask;
@@ -158,6 +165,7 @@ static void note_fault(int signal, unsigned long address)
 		fault->task = current;
 		fault->signal = signal;
 		fault->address = address;
+		fault->stack = current_user_stack_pointer();
 		fault->unhandled = action->sa_handler == SIG_DFL;
 		sigorsets(&fault->handler_mask, &current->blocked, &action->sa_mask);
 		if (!(action->sa_flags & SA_NODEFER))
@@ -194,10 +202,15 @@ static void on_signal(void *unused, int signal, struct kernel_siginfo *info,
 
 static bool was_fatal(struct fault *fault, int exit_code)
 {
+	unsigned long stack = current_user_stack_pointer();
 	sigset_t blocked = current->blocked;
 
 	if (fault->raised_again && (exit_code & 0x7f) == fault->signal)
 		return true;
+
+	/* A plain longjmp() leaves the mask as the handler had it. */
+	if (!on_sig_stack(stack) && stack + MIN_SIGNAL_FRAME > fault->stack)
+		return false;
 
 	/* abort() unblocks its signal. */
 	sigdelset(&blocked, SIGABRT);
@@ -214,7 +227,8 @@ static void on_exit(void *unused, COMPAT_EXIT_TRACE_ARGUMENTS)
 	if (!fault)
 		return;
 	fault->work.run = record_fault;
-	if (!was_fatal(fault, current->exit_code) || !forksafe_work_queue_from_reserve(&fault->work))
+	if (!was_fatal(fault, current->exit_code) ||
+	    !forksafe_work_queue_from_reserve(&fault->work))
 		free_fault(fault);
 }
 

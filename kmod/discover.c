@@ -2,7 +2,7 @@
 /*
  * Seeing verbs registrations with no help from the program.
  *
- * A kretprobe marks what the RDMA core has pinned, and a kprobe ends that mark
+ * A kretprobe marks what the RDMA core is pinning, and a kprobe ends that mark
  * with the umem, in whichever task that happens. The umem is only a key: vendor
  * stacks lay it out differently. On-demand paging and dma-buf do not come this way.
  *
@@ -31,29 +31,23 @@ enum { ARG_DEVICE, ARG_ADDRESS, ARG_LENGTH };
  * struct registration - one umem; the lock of its bucket guards it
  * @mark: first, because the marks free it once it is revoked
  * @node: in the table until the umem is released
- * @umem: the table's key
+ * @key: the umem, or until there is one, the task that is pinning
  * @process: a reference; NULL until @work has posted @mark, and till then @work frees this
  * @work: for a process that is not ready
  */
 struct registration {
 	struct forksafe_mark mark;
 	struct hlist_bl_node node;
-	unsigned long umem;
+	unsigned long key;
 	struct forksafe_process *process;
 	struct forksafe_work work;
 };
 
-struct pinning {
-	unsigned long address;
-	unsigned long length;
-	atomic_t *quota;
-};
-
 static struct hlist_bl_head registrations[1 << UMEM_HASH_BITS];
 
-static struct hlist_bl_head *bucket_of(unsigned long umem)
+static struct hlist_bl_head *bucket_of(unsigned long key)
 {
-	return &registrations[hash_long(umem, UMEM_HASH_BITS)];
+	return &registrations[hash_long(key, UMEM_HASH_BITS)];
 }
 
 static bool post(struct registration *registration, struct forksafe_process *process)
@@ -71,7 +65,7 @@ static void post_first(struct forksafe_work *work)
 {
 	struct registration *registration = container_of(work, struct registration, work);
 	struct forksafe_process *process = current->mm ? forksafe_adopt() : NULL;
-	struct hlist_bl_head *bucket = bucket_of(registration->umem);
+	struct hlist_bl_head *bucket = bucket_of(registration->key);
 	bool posted = false;
 
 	if (IS_ERR(process))
@@ -87,25 +81,20 @@ static void post_first(struct forksafe_work *work)
 		kfree(registration);
 }
 
-static void note_registration(unsigned long umem, const struct pinning *pinning)
+/* Before the pinning, which can take seconds, and during which another thread may fork. */
+static void begin_registration(struct forksafe_process *process, unsigned long address,
+			       unsigned long length)
 {
-	struct forksafe_process *process = forksafe_process_of(current->mm);
-	struct hlist_bl_head *bucket = bucket_of(umem);
-	struct registration *registration;
+	struct registration *registration = kmalloc(sizeof(*registration), FORKSAFE_GFP_NOTE);
+	struct hlist_bl_head *bucket = bucket_of((unsigned long)current);
 	bool kept;
 
-	if (process && READ_ONCE(process->marks_itself))
-		return;
-
-	/* Only an atomic charge succeeds in a cgroup that its page cache has filled. */
-	registration = kmalloc(sizeof(*registration), GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN);
 	if (!registration) {
 		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 		return;
 	}
-	forksafe_mark_init(&registration->mark, compat_untag(pinning->address), pinning->length,
-			   FORKSAFE_SOURCE_KERNEL);
-	registration->umem = umem;
+	forksafe_mark_init(&registration->mark, address, length, FORKSAFE_SOURCE_KERNEL);
+	registration->key = (unsigned long)current;
 	registration->process = NULL;
 	registration->work.run = post_first;
 	if (process && !forksafe_is_ready(process))
@@ -126,31 +115,6 @@ static void note_registration(unsigned long umem, const struct pinning *pinning)
 		kfree(registration);
 }
 
-static int before_pinning(struct kretprobe_instance *instance, struct pt_regs *regs)
-{
-	struct pinning *pinning = (struct pinning *)instance->data;
-
-	if (!current->mm || (current->flags & PF_KTHREAD))
-		return 1;
-	pinning->address = regs_get_kernel_argument(regs, ARG_ADDRESS);
-	pinning->length = regs_get_kernel_argument(regs, ARG_LENGTH);
-	pinning->quota = forksafe_quota_take();
-	if (!pinning->quota)
-		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
-	return !pinning->quota;
-}
-
-static int after_pinning(struct kretprobe_instance *instance, struct pt_regs *regs)
-{
-	const struct pinning *pinning = (struct pinning *)instance->data;
-	unsigned long umem = regs_return_value(regs), end = pinning->address + pinning->length;
-
-	forksafe_quota_return(pinning->quota);
-	if (umem && !IS_ERR_VALUE(umem) && end > pinning->address && PAGE_ALIGN(end) >= end)
-		note_registration(umem, pinning);
-	return 0;
-}
-
 /* After any other end of a registration, libibverbs will not lift its MADV_DONTFORK. */
 static bool is_deregistering(const struct forksafe_process *process)
 {
@@ -159,13 +123,12 @@ static bool is_deregistering(const struct forksafe_process *process)
 	return call == __NR_ioctl || call == __NR_write;
 }
 
-/* The caller holds the bucket's lock. */
+/* For one that has been taken out of the table, under the lock of its bucket. */
 static void end_registration(struct registration *registration, bool released)
 {
 	struct forksafe_process *process = registration->process;
 	bool orphan;
 
-	hlist_bl_del_init(&registration->node);
 	if (!process)
 		return;
 	orphan = released && READ_ONCE(process->adopted) && !is_deregistering(process);
@@ -173,20 +136,76 @@ static void end_registration(struct registration *registration, bool released)
 	forksafe_process_put(process);
 }
 
+static struct registration *take_out(struct hlist_bl_head *bucket, unsigned long key)
+{
+	struct registration *registration;
+	struct hlist_bl_node *node;
+
+	hlist_bl_for_each_entry(registration, node, bucket, node) {
+		if (registration->key == key) {
+			hlist_bl_del_init(&registration->node);
+			return registration;
+		}
+	}
+	return NULL;
+}
+
+static int before_pinning(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	unsigned long address = compat_untag(regs_get_kernel_argument(regs, ARG_ADDRESS));
+	unsigned long length = regs_get_kernel_argument(regs, ARG_LENGTH);
+	atomic64_t **quota = (atomic64_t **)instance->data;
+	struct forksafe_process *process;
+
+	if (!current->mm || (current->flags & PF_KTHREAD) || !length || length > TASK_SIZE_MAX ||
+	    address > TASK_SIZE_MAX - length)
+		return 1;
+	process = forksafe_process_of(current->mm);
+	if (process && READ_ONCE(process->marks_itself))
+		return 1;
+
+	*quota = forksafe_quota_take(FORKSAFE_QUOTA_PINNING);
+	if (*quota)
+		begin_registration(process, address, length);
+	else
+		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
+	return !*quota;
+}
+
+static int after_pinning(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct hlist_bl_head *bucket = bucket_of((unsigned long)current);
+	unsigned long umem = regs_return_value(regs);
+	struct registration *registration;
+
+	forksafe_quota_return(*(atomic64_t **)instance->data);
+	hlist_bl_lock(bucket);
+	registration = take_out(bucket, (unsigned long)current);
+	hlist_bl_unlock(bucket);
+	if (!registration)
+		return 0;
+
+	registration->key = umem;
+	bucket = bucket_of(umem);
+	hlist_bl_lock(bucket);
+	if (umem && !IS_ERR_VALUE(umem) && forksafe_hook_armed(&forksafe_discovery_hook))
+		hlist_bl_add_head(&registration->node, bucket);
+	else
+		end_registration(registration, false);
+	hlist_bl_unlock(bucket);
+	return 0;
+}
+
 static int on_release(struct kprobe *probe, struct pt_regs *regs)
 {
 	unsigned long umem = regs_get_kernel_argument(regs, 0);
 	struct hlist_bl_head *bucket = bucket_of(umem);
 	struct registration *registration;
-	struct hlist_bl_node *node;
 
 	hlist_bl_lock(bucket);
-	hlist_bl_for_each_entry(registration, node, bucket, node) {
-		if (registration->umem == umem) {
-			end_registration(registration, true);
-			break;
-		}
-	}
+	registration = take_out(bucket, umem);
+	if (registration)
+		end_registration(registration, true);
 	hlist_bl_unlock(bucket);
 	return 0;
 }
@@ -194,13 +213,15 @@ static int on_release(struct kprobe *probe, struct pt_regs *regs)
 /* Their releases will go unseen. */
 static void end_all(void)
 {
+	struct registration *first;
 	struct hlist_bl_head *bucket;
 
 	for (bucket = registrations; bucket < registrations + ARRAY_SIZE(registrations); bucket++) {
 		hlist_bl_lock(bucket);
-		while (!hlist_bl_empty(bucket))
-			end_registration(hlist_bl_entry(hlist_bl_first(bucket), struct registration,
-							node), false);
+		while (!hlist_bl_empty(bucket)) {
+			first = hlist_bl_entry(hlist_bl_first(bucket), struct registration, node);
+			end_registration(take_out(bucket, first->key), false);
+		}
 		hlist_bl_unlock(bucket);
 		cond_resched();
 	}
@@ -213,7 +234,7 @@ struct forksafe_hook forksafe_discovery_hook = {
 	.kretprobes = { {
 		.entry_handler = before_pinning,
 		.handler = after_pinning,
-		.data_size = sizeof(struct pinning),
+		.data_size = sizeof(atomic64_t *),
 		.maxactive = FORKSAFE_MAX_IN_FLIGHT,
 	} },
 	.disarmed = end_all,

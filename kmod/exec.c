@@ -2,6 +2,7 @@
 /* An execve() that fails with EFAULT because an argument lies in a hole left by fork. */
 #include <linux/binfmts.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/uaccess.h>
 
 #include "exec.h"
@@ -14,7 +15,7 @@
 #include "taskwork.h"
 
 /* More than the kernel accepts with any stack limit. */
-#define MAX_STRINGS (1U << 20)
+#define MAX_STRINGS SZ_1M
 
 /* These two return the first byte that cannot be read, or zero. */
 static unsigned long scan_string(unsigned long string)
@@ -90,9 +91,9 @@ static void explain_exec(struct forksafe_work *work)
 static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	const struct forksafe_history *history = forksafe_history_of(current->mm);
-	atomic_t **quota = (atomic_t **)instance->data;
+	atomic64_t **quota = (atomic64_t **)instance->data;
 
-	*quota = history && history->nr_holes ? forksafe_quota_take() : NULL;
+	*quota = history && history->nr_holes ? forksafe_quota_take(FORKSAFE_QUOTA_EXEC) : NULL;
 	return !*quota;
 }
 
@@ -100,7 +101,7 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	static struct forksafe_work work = { .run = explain_exec };
 
-	forksafe_quota_return(*(atomic_t **)instance->data);
+	forksafe_quota_return(*(atomic64_t **)instance->data);
 	if ((long)regs_return_value(regs) == -EFAULT)
 		forksafe_work_queue_from_reserve(&work);
 	return 0;
@@ -111,7 +112,7 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 		.kp.symbol_name = COMPAT_SYSCALL_PREFIX call,	\
 		.entry_handler = on_entry,			\
 		.handler = on_return,				\
-		.data_size = sizeof(atomic_t *),		\
+		.data_size = sizeof(atomic64_t *),		\
 		.maxactive = FORKSAFE_MAX_IN_FLIGHT,		\
 	}
 

@@ -91,6 +91,8 @@ static int end_fork(struct forksafe_process *process, struct list_head *trims)
 
 	if (!process || !process->in_fork)
 		return 0;
+	/* Only a fork that goes on has kept libibverbs from clearing its flags. */
+	forksafe_marks_freeze(&process->marks, trims);
 	err = forksafe_lift_restore(process, trims);
 	forksafe_marks_freeze(&process->marks, false);
 	process->in_fork = false;
@@ -132,8 +134,8 @@ bool forksafe_fork_hide(unsigned long start, unsigned long end, struct forksafe_
 		begin_fork(plan.process, start, end);
 
 	for_each_mapping(vma, current->mm, start, end) {
-		/* Takes the mapping's own lock, under which alone guard regions are added. */
-		vm_flags_set(vma, 0);
+		/* Guard regions are added under this lock alone. */
+		forksafe_vma_lock(vma);
 		treatment = forksafe_plan_choose(&plan, vma);
 		if (treatment != FORKSAFE_LEAVE) {
 			hide(vma, treatment);
@@ -171,14 +173,15 @@ static struct forksafe_snapshot *take_snapshot(const struct forksafe_plan *plan,
 					       struct forksafe_snapshot_cache *cache)
 {
 	struct forksafe_snapshot *snapshot = NULL;
-	struct vm_area_struct *vma;
+	struct vm_area_struct *vma, *target;
 	int err = 0;
 
 	for_each_mapping(vma, current->mm, 0, end) {
 		if (!forksafe_vma_is_hidden(vma) || !reveal_both(plan, vma, child) || err)
 			continue;
 		snapshot = snapshot ?: forksafe_snapshot_begin(cache);
-		err = snapshot ? forksafe_snapshot_add(snapshot, vma) : -ENOMEM;
+		target = is_vm_hugetlb_page(vma) ? NULL : find_vma(child, vma->vm_start);
+		err = snapshot ? forksafe_snapshot_add(snapshot, vma, target) : -ENOMEM;
 	}
 	if (snapshot)
 		forksafe_snapshot_end(snapshot);

@@ -35,17 +35,12 @@ void forksafe_history_start(const struct forksafe_deed *holes, unsigned int nr_h
 		kvfree(history);
 }
 
-static struct forksafe_history *history_of(const struct mm_struct *mm)
+/* NULL if none is kept. Valid for as long as the caller is a user of @mm. */
+struct forksafe_history *forksafe_history_of(const struct mm_struct *mm)
 {
 	struct forksafe_process *process = forksafe_process_of(mm);
 
 	return process ? READ_ONCE(process->history) : NULL;
-}
-
-/* NULL if none is kept. Valid for as long as the caller is a user of @mm. */
-const struct forksafe_history *forksafe_history_of(const struct mm_struct *mm)
-{
-	return history_of(mm);
 }
 
 static enum forksafe_action current_action(bool unmapped)
@@ -66,10 +61,14 @@ void forksafe_history_note(struct forksafe_history *history, unsigned long start
 			   bool unmapped)
 {
 	enum forksafe_action action = current_action(unmapped);
-	struct forksafe_deed deed;
+	struct forksafe_deed deed, *hole;
 
 	if (!action)
 		return;
+	for (hole = history->holes; unmapped && hole < history->holes + history->nr_holes; hole++)
+		if (hole->start < end && hole->end > start)
+			WRITE_ONCE(hole->action, FORKSAFE_ACTION_NONE);
+
 	deed = forksafe_deed_now(start, end, action);
 	spin_lock(&history->lock);
 	history->recent[history->count++ % FORKSAFE_HISTORY_SIZE] = deed;
@@ -79,13 +78,15 @@ void forksafe_history_note(struct forksafe_history *history, unsigned long start
 static bool tell(const struct forksafe_deed *deed, unsigned long address,
 		 struct forksafe_change *change)
 {
-	if (address < deed->start || address >= deed->end)
+	enum forksafe_action action = READ_ONCE(deed->action);
+
+	if (!action || address < deed->start || address >= deed->end)
 		return false;
 	*change = (struct forksafe_change){
 		.start = deed->start,
 		.end = deed->end,
 		.age_ns = ktime_get_ns() - deed->time_ns,
-		.action = deed->action,
+		.action = action,
 		.tid = deed->tid,
 	};
 	return true;
@@ -94,7 +95,7 @@ static bool tell(const struct forksafe_deed *deed, unsigned long address,
 /* The last that is known to have been done to @address. */
 struct forksafe_change forksafe_history_find(const struct mm_struct *mm, unsigned long address)
 {
-	struct forksafe_history *history = history_of(mm);
+	struct forksafe_history *history = forksafe_history_of(mm);
 	struct forksafe_change change = {};
 	bool found = false;
 	unsigned long i;

@@ -25,7 +25,8 @@ struct forksafe_deed {
  * @count: how many changes have been noted
  * @recent: a ring of the last of them
  * @nr_holes: the size of @holes
- * @holes: what the forks that led to this process left out; never changes
+ * @holes: what the forks that led to this process left out. One that has since been
+ *	mapped and unmapped loses its action
  */
 struct forksafe_history {
 	spinlock_t lock; /* see above */
@@ -38,7 +39,7 @@ struct forksafe_history {
 struct forksafe_deed forksafe_deed_now(unsigned long start, unsigned long end,
 				       enum forksafe_action action);
 void forksafe_history_start(const struct forksafe_deed *holes, unsigned int nr_holes);
-const struct forksafe_history *forksafe_history_of(const struct mm_struct *mm);
+struct forksafe_history *forksafe_history_of(const struct mm_struct *mm);
 void forksafe_history_note(struct forksafe_history *history, unsigned long start, unsigned long end,
 			   bool unmapped);
 struct forksafe_change forksafe_history_find(const struct mm_struct *mm, unsigned long address);

@@ -142,7 +142,8 @@ void forksafe_holes_note(struct mm_struct *child)
 	if (planned) {
 		leave_note(planned);
 	} else if (forksafe_hook_armed(&forksafe_crash_hook)) {
-		locked = READ_ONCE(mm->map_count) <= MAX_MAPPINGS_UNPLANNED && mmap_read_trylock(mm);
+		locked =
+			READ_ONCE(mm->map_count) <= MAX_MAPPINGS_UNPLANNED && mmap_read_trylock(mm);
 		write_note(child, NULL, locked);
 		if (locked)
 			mmap_read_unlock(mm);

@@ -15,8 +15,9 @@ static int nr_without;
 module_param_array(without, charp, &nr_without, 0444);
 MODULE_PARM_DESC(without, "Hooks to leave out: birth, discovery, cma, yama, seccomp, crash, exec");
 
-#define for_each_set(probe, array, member)					\
-	for ((probe) = (array); (probe) < (array) + ARRAY_SIZE(array) && (probe)->member; (probe)++)
+/* A hook's arrays end at the first entry that is not @used. */
+#define for_each_set(probe, array, used)	\
+	for ((probe) = (array); (probe) < (array) + ARRAY_SIZE(array) && (used); (probe)++)
 
 static bool is_left_out(const struct forksafe_hook *hook)
 {
@@ -36,14 +37,14 @@ static void disarm(struct forksafe_hook *hook)
 	struct kprobe *kprobe;
 
 	WRITE_ONCE(hook->armed, false);
-	for_each_set(trace, hook->traces, handler) {
+	for_each_set(trace, hook->traces, trace->handler) {
 		if (trace->registered)
 			tracepoint_probe_unregister(trace->tracepoint, trace->handler, NULL);
 		trace->registered = false;
 	}
-	for_each_set(kretprobe, hook->kretprobes, handler)
+	for_each_set(kretprobe, hook->kretprobes, kretprobe->handler)
 		disable_kretprobe(kretprobe);
-	for_each_set(kprobe, hook->kprobes, pre_handler)
+	for_each_set(kprobe, hook->kprobes, kprobe->pre_handler)
 		disable_kprobe(kprobe);
 	if (hook->disarmed)
 		hook->disarmed();
@@ -56,11 +57,11 @@ static int arm(struct forksafe_hook *hook)
 	struct kprobe *kprobe;
 	int err = 0;
 
-	for_each_set(kprobe, hook->kprobes, pre_handler)
+	for_each_set(kprobe, hook->kprobes, kprobe->pre_handler)
 		err = err ?: enable_kprobe(kprobe);
-	for_each_set(kretprobe, hook->kretprobes, handler)
+	for_each_set(kretprobe, hook->kretprobes, kretprobe->handler)
 		err = err ?: enable_kretprobe(kretprobe);
-	for_each_set(trace, hook->traces, handler) {
+	for_each_set(trace, hook->traces, trace->handler) {
 		err = err ?: tracepoint_probe_register(trace->tracepoint, trace->handler, NULL);
 		trace->registered = !err;
 	}
@@ -95,17 +96,17 @@ static int register_probes(struct forksafe_hook *hook)
 	struct kprobe *kprobe;
 	int err = 0;
 
-	for_each_set(trace, hook->traces, handler) {
+	for_each_set(trace, hook->traces, trace->handler) {
 		for_each_kernel_tracepoint(match_tracepoint, trace);
 		if (!trace->tracepoint)
 			return -ENOENT;
 	}
-	for_each_set(kprobe, hook->kprobes, pre_handler) {
+	for_each_set(kprobe, hook->kprobes, kprobe->pre_handler) {
 		reset(kprobe);
 		err = err ?: register_kprobe(kprobe);
 		nr_kprobes += !err;
 	}
-	for_each_set(kretprobe, hook->kretprobes, handler) {
+	for_each_set(kretprobe, hook->kretprobes, kretprobe->handler) {
 		reset(&kretprobe->kp);
 		err = err ?: register_kretprobe(kretprobe);
 		nr_kretprobes += !err;
@@ -150,9 +151,9 @@ void forksafe_hook_unregister(struct forksafe_hook *hook)
 	if (hook->armed)
 		disarm(hook);
 	if (hook->registered) {
-		for_each_set(kretprobe, hook->kretprobes, handler)
+		for_each_set(kretprobe, hook->kretprobes, kretprobe->handler)
 			unregister_kretprobe(kretprobe);
-		for_each_set(kprobe, hook->kprobes, pre_handler)
+		for_each_set(kprobe, hook->kprobes, kprobe->pre_handler)
 			unregister_kprobe(kprobe);
 		if (hook->traces->handler)
 			tracepoint_synchronize_unregister();

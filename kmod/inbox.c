@@ -12,6 +12,7 @@
 
 /* So that a process that never forks keeps room for its live marks. */
 #define MAX_ORPHANS (FORKSAFE_MAX_MARKS / 4)
+#define MAX_UNMAPS 65536
 
 /* @mark must be the start of an allocation, which is freed some time after it is revoked. */
 void forksafe_mark_init(struct forksafe_mark *mark, unsigned long address, unsigned long length,
@@ -35,6 +36,7 @@ void forksafe_inbox_init(struct forksafe_inbox *inbox)
 	INIT_LIST_HEAD(&inbox->arrivals);
 	INIT_LIST_HEAD(&inbox->departures);
 	INIT_LIST_HEAD(&inbox->orphans);
+	INIT_LIST_HEAD(&inbox->unmaps);
 }
 
 static void move_gauges(struct forksafe_inbox *inbox, int marks, long bytes)
@@ -87,15 +89,55 @@ void forksafe_inbox_revoke(struct forksafe_inbox *inbox, struct forksafe_mark *m
 	spin_unlock(&inbox->lock);
 }
 
+int forksafe_inbox_post_unmap(struct forksafe_inbox *inbox, const struct forksafe_unmap *unmap)
+{
+	struct forksafe_unmap *copy = NULL;
+
+	if (READ_ONCE(inbox->nr_unmaps) < MAX_UNMAPS)
+		copy = kmemdup(unmap, sizeof(*unmap), FORKSAFE_GFP_NOTE);
+	if (!copy)
+		return -ENOMEM;
+
+	spin_lock(&inbox->lock);
+	copy->serial = inbox->last_serial;
+	list_add_tail(&copy->node, &inbox->unmaps);
+	WRITE_ONCE(inbox->nr_unmaps, inbox->nr_unmaps + 1);
+	spin_unlock(&inbox->lock);
+	return 0;
+}
+
+/* The first arrival, unless an unmap came before it. */
+static struct forksafe_mark *due_arrival(struct forksafe_inbox *inbox)
+{
+	struct forksafe_unmap *unmap =
+		list_first_entry_or_null(&inbox->unmaps, typeof(*unmap), node);
+	struct forksafe_mark *mark =
+		list_first_entry_or_null(&inbox->arrivals, typeof(*mark), queue);
+
+	return mark && unmap && unmap->serial < mark->entry.serial ? NULL : mark;
+}
+
+/* The caller frees it. */
+struct forksafe_unmap *forksafe_inbox_take_unmap(struct forksafe_inbox *inbox)
+{
+	struct forksafe_unmap *unmap = NULL;
+
+	spin_lock(&inbox->lock);
+	if (inbox->nr_unmaps && !due_arrival(inbox)) {
+		unmap = list_first_entry(&inbox->unmaps, struct forksafe_unmap, node);
+		list_del(&unmap->node);
+		WRITE_ONCE(inbox->nr_unmaps, inbox->nr_unmaps - 1);
+	}
+	spin_unlock(&inbox->lock);
+	return unmap;
+}
+
 struct forksafe_mark *forksafe_inbox_take_arrival(struct forksafe_inbox *inbox)
 {
 	struct forksafe_mark *mark;
 
-	if (list_empty(&inbox->arrivals))
-		return NULL;
-
 	spin_lock(&inbox->lock);
-	mark = list_first_entry_or_null(&inbox->arrivals, struct forksafe_mark, queue);
+	mark = due_arrival(inbox);
 	if (mark) {
 		mark->admitted = true;
 		list_del_init(&mark->queue);

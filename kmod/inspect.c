@@ -184,7 +184,7 @@ bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access
 	change = forksafe_history_find(mm, address);
 
 	/* An unmap does not explain what is mapped now, nor a protection what is not. */
-	if (mapped != (change.action == FORKSAFE_ACTION_PROTECT))
+	if (change.action == FORKSAFE_ACTION_PROTECT ? !mapped : mapped)
 		change = (struct forksafe_change){};
 	if (!mapped)
 		cause = gap_cause(mm, address, access, &change);
@@ -194,7 +194,8 @@ bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access
 	if (cause) {
 		facts->cause = cause;
 		facts->address = access->address;
-		if (!mapped || cause == FORKSAFE_CAUSE_NO_ACCESS || cause == FORKSAFE_CAUSE_READ_ONLY)
+		if (!mapped || cause == FORKSAFE_CAUSE_NO_ACCESS ||
+		    cause == FORKSAFE_CAUSE_READ_ONLY)
 			facts->change = change;
 		if (mapped) {
 			describe_mapping(vma, address, facts);
@@ -219,7 +220,8 @@ void forksafe_find_gpu(struct mm_struct *mm, struct forksafe_record *facts)
 	struct vm_area_struct *vma;
 	struct name_snapshot name;
 
-	if (facts->cause != FORKSAFE_CAUSE_NO_ACCESS && facts->cause != FORKSAFE_CAUSE_DEVICE_MEMORY)
+	if (facts->cause != FORKSAFE_CAUSE_NO_ACCESS &&
+	    facts->cause != FORKSAFE_CAUSE_DEVICE_MEMORY)
 		return;
 	if (mmap_read_lock_killable(mm))
 		return;

@@ -7,6 +7,7 @@
  * only, because libibverbs' own MADV_DOFORK merges the mappings again only if it
  * finds the flag set. Where that call will never come, it is cleared for good.
  */
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "birth.h"
@@ -15,7 +16,6 @@
 #include "plan.h"
 #include "process.h"
 #include "syscall.h"
-#include "taskwork.h"
 #include "vma.h"
 
 static bool has_dontfork(struct vm_area_struct *vma)
@@ -67,7 +67,8 @@ void forksafe_lift(struct forksafe_process *process, unsigned long start, unsign
 	struct forksafe_run run;
 
 	/* These ended behind libibverbs' back, as when their device was closed. */
-	while (forksafe_marks_first_orphan(&process->marks, &run)) {
+	while (!fatal_signal_pending(current) &&
+	       forksafe_marks_first_orphan(&process->marks, &run)) {
 		for_each_mapping(vma, process->mm, run.start, run.end)
 			lift_for_good(process, vma);
 		forksafe_marks_drop_orphan(&process->marks);
@@ -119,10 +120,10 @@ int forksafe_lift_restore(struct forksafe_process *process, struct list_head *tr
 	void *pages;
 
 	xa_for_each(&process->lifted, index, pages) {
-		/* After a fork that failed, the mappings can have changed. */
+		/* After a fork that failed, the mappings and the marks can have changed. */
 		vma = find_vma(process->mm, index << PAGE_SHIFT);
 		if (!vma || vma->vm_start != index << PAGE_SHIFT ||
-		    vma_pages(vma) != xa_to_value(pages))
+		    vma_pages(vma) != xa_to_value(pages) || !marked_bytes(process, vma))
 			continue;
 		vm_flags_set(vma, VM_DONTCOPY);
 		if (trims && !err && forksafe_vma_can_be_trimmed(vma))
@@ -142,33 +143,31 @@ void forksafe_trims_free(struct list_head *trims)
 	INIT_LIST_HEAD(trims);
 }
 
-static void lift_moved(struct forksafe_work *work)
+/* What the caller is moving, if it is in mremap(). */
+struct forksafe_run forksafe_lift_moving(void)
+{
+	unsigned long start = compat_untag(forksafe_syscall_argument(0));
+
+	if (forksafe_syscall_number() != __NR_mremap || !forksafe_syscall_argument(1))
+		return (struct forksafe_run){};
+	return (struct forksafe_run){ start, start + PAGE_ALIGN(forksafe_syscall_argument(1)) };
+}
+
+/*
+ * In task work, if marked pages were moved @from there. A mapping that moves takes
+ * its flag along, and libibverbs will look for that in the old place.
+ */
+void forksafe_lift_moved(unsigned long from)
 {
 	unsigned long to = forksafe_syscall_result();
 	struct vm_area_struct *vma;
 
-	if (!current->mm || IS_ERR_VALUE(to) || mmap_write_lock_killable(current->mm))
+	if (!from || from != forksafe_lift_moving().start || IS_ERR_VALUE(to) ||
+	    mmap_write_lock_killable(current->mm))
 		return;
 	vma = find_vma(current->mm, to);
 	if (vma && vma->vm_start == to && has_dontfork(vma) &&
 	    vma->vm_end - to == PAGE_ALIGN(forksafe_syscall_argument(2)))
 		vm_flags_clear(vma, VM_DONTCOPY);
 	mmap_write_unlock(current->mm);
-}
-
-/*
- * Before an unmap of the caller's own takes any marks away. A mapping that moves
- * takes its flag along, and libibverbs will look for that in the old place.
- */
-void forksafe_lift_follow_mremap(struct forksafe_process *process)
-{
-	static struct forksafe_work work = { .run = lift_moved };
-	unsigned long start, length;
-
-	if (forksafe_syscall_number() != __NR_mremap)
-		return;
-	start = compat_untag(forksafe_syscall_argument(0));
-	length = PAGE_ALIGN(forksafe_syscall_argument(1));
-	if (length && forksafe_marks_bytes(&process->marks, PAGE_SIZE, start, start + length) == length)
-		forksafe_work_queue_from_reserve(&work);
 }

@@ -2,7 +2,7 @@
 #ifndef FORKSAFE_LIFT_H
 #define FORKSAFE_LIFT_H
 
-#include <linux/list.h>
+#include "inbox.h"
 
 struct forksafe_process;
 
@@ -17,7 +17,8 @@ struct forksafe_trim {
 void forksafe_lift(struct forksafe_process *process, unsigned long start, unsigned long end);
 int forksafe_lift_restore(struct forksafe_process *process, struct list_head *trims);
 
-void forksafe_lift_follow_mremap(struct forksafe_process *process);
+struct forksafe_run forksafe_lift_moving(void);
+void forksafe_lift_moved(unsigned long from);
 void forksafe_trims_free(struct list_head *trims);
 
 #endif /* FORKSAFE_LIFT_H */

@@ -12,6 +12,9 @@
 
 #include "marks.h"
 
+/* A full cgroup refuses the mark, rather than kill the job. */
+#define GFP_REFUSABLE (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 static struct forksafe_mark *to_mark(struct rb_node *node)
 {
 	return rb_entry_safe(node, struct forksafe_mark, node);
@@ -26,7 +29,8 @@ static bool precedes(const struct forksafe_mark_entry *a, const struct forksafe_
 	return a->serial < b->serial;
 }
 
-static struct forksafe_mark *first_after(struct forksafe_marks *marks, const struct forksafe_mark_entry *key)
+static struct forksafe_mark *first_after(struct forksafe_marks *marks,
+					 const struct forksafe_mark_entry *key)
 {
 	struct rb_node *node = marks->by_range.rb_node;
 	struct forksafe_mark *found = NULL;
@@ -55,8 +59,8 @@ static void link_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
 	rb_insert_color(&mark->node, &marks->by_range);
 }
 
-static void link_piece(struct forksafe_marks *marks, struct forksafe_mark *mark, struct forksafe_piece *piece,
-		       unsigned long start, unsigned long end)
+static void link_piece(struct forksafe_marks *marks, struct forksafe_mark *mark,
+		       struct forksafe_piece *piece, unsigned long start, unsigned long end)
 {
 	piece->mark = mark;
 	piece->pages.start = start;
@@ -101,20 +105,109 @@ static void destroy_all(struct forksafe_marks *marks, struct list_head *revoked)
 	}
 }
 
+static void cut_piece(struct forksafe_marks *marks, struct forksafe_piece *piece,
+		      unsigned long start, unsigned long end)
+{
+	unsigned long piece_start = piece->pages.start, piece_end = piece->pages.last + 1;
+	struct forksafe_mark *mark = piece->mark;
+	unsigned long lost = piece_end - piece_start;
+	struct forksafe_piece *spare = piece;
+
+	unlink_piece(marks, piece);
+	if (piece_start < start) {
+		link_piece(marks, mark, piece, piece_start, start);
+		lost -= start - piece_start;
+		spare = NULL;
+	}
+	/* If this fails the rest is unmarked: it is still exact, but not shared. */
+	if (piece_end > end && !spare && marks->nr_pieces < 2 * FORKSAFE_MAX_MARKS)
+		spare = kmalloc(sizeof(*spare), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	if (piece_end > end && spare) {
+		link_piece(marks, mark, spare, end, piece_end);
+		lost -= piece_end - end;
+	} else if (spare) {
+		free_piece(spare);
+	}
+	forksafe_inbox_shrink(&marks->inbox, mark, lost);
+}
+
+static bool all_marked(struct forksafe_marks *marks, struct forksafe_run run)
+{
+	struct interval_tree_node *node;
+
+	while (run.start < run.end) {
+		node = interval_tree_iter_first(&marks->pieces, run.start, run.start);
+		if (!node)
+			return false;
+		run.start = node->last + 1;
+		cond_resched();
+	}
+	return true;
+}
+
+static void apply_unmap(struct forksafe_marks *marks, const struct forksafe_unmap *unmap)
+{
+	unsigned long start = unmap->pages.start, end = unmap->pages.end;
+	struct interval_tree_node *node;
+
+	if (unmap->moved.end && all_marked(marks, unmap->moved))
+		marks->moved = unmap->moved.start;
+	while ((node = interval_tree_iter_first(&marks->pieces, start, end - 1))) {
+		cut_piece(marks, container_of(node, struct forksafe_piece, pages), start, end);
+		cond_resched();
+	}
+}
+
 /* Takes the lock, and brings the trees up to date. */
 static void lock_marks(struct forksafe_marks *marks)
 {
+	struct forksafe_inbox *inbox = &marks->inbox;
+	struct forksafe_unmap *unmap;
 	struct forksafe_mark *mark;
 
 	mutex_lock(&marks->lock);
 	if (!marks->frozen)
-		destroy_all(marks, &marks->inbox.departures);
-	while ((mark = forksafe_inbox_take_arrival(&marks->inbox))) {
-		link_mark(marks, mark);
-		link_piece(marks, mark, &mark->first, mark->entry.address & PAGE_MASK,
-			   PAGE_ALIGN(mark->entry.address + mark->entry.length));
+		destroy_all(marks, &inbox->departures);
+	while (!list_empty(&inbox->arrivals) || !list_empty(&inbox->unmaps)) {
+		mark = forksafe_inbox_take_arrival(inbox);
+		if (mark) {
+			link_mark(marks, mark);
+			link_piece(marks, mark, &mark->first, mark->entry.address & PAGE_MASK,
+				   PAGE_ALIGN(mark->entry.address + mark->entry.length));
+		}
+		unmap = mark ? NULL : forksafe_inbox_take_unmap(inbox);
+		if (unmap)
+			apply_unmap(marks, unmap);
+		kfree(unmap);
 		cond_resched();
 	}
+}
+
+/* Returns whether forksafe_marks_catch_up() has anything to do. */
+bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
+			     struct forksafe_run moved)
+{
+	const struct forksafe_unmap unmap = { .pages = pages, .moved = moved };
+
+	if (pages.start >= pages.end || !READ_ONCE(marks->inbox.nr_marks))
+		return false;
+	if (forksafe_inbox_post_unmap(&marks->inbox, &unmap)) {
+		lock_marks(marks);
+		apply_unmap(marks, &unmap);
+		mutex_unlock(&marks->lock);
+	}
+	return true;
+}
+
+/* Returns @marks->moved, once. */
+unsigned long forksafe_marks_catch_up(struct forksafe_marks *marks)
+{
+	unsigned long moved = 0;
+
+	lock_marks(marks);
+	swap(moved, marks->moved);
+	mutex_unlock(&marks->lock);
+	return moved;
 }
 
 void forksafe_marks_init(struct forksafe_marks *marks)
@@ -130,10 +223,11 @@ void forksafe_marks_clear(struct forksafe_marks *marks)
 {
 	struct rb_node *node;
 
-	forksafe_marks_unmapped(marks, 0, ULONG_MAX);
 	lock_marks(marks);
+	apply_unmap(marks, &(struct forksafe_unmap){ .pages.end = ULONG_MAX });
 	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
-		if (to_mark(node)->entry.source == FORKSAFE_SOURCE_PROGRAM && !to_mark(node)->revoked)
+		if (to_mark(node)->entry.source == FORKSAFE_SOURCE_PROGRAM &&
+		    !to_mark(node)->revoked)
 			forksafe_inbox_revoke(&marks->inbox, to_mark(node), false);
 		cond_resched();
 	}
@@ -153,7 +247,7 @@ void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen)
 /* The caller holds the mmap lock, under which it found the range mapped. */
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length)
 {
-	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_KERNEL_ACCOUNT);
+	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_REFUSABLE);
 	int err;
 
 	if (!mark)
@@ -187,47 +281,6 @@ int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address, u
 	}
 	mutex_unlock(&marks->lock);
 	return err;
-}
-
-static void cut_piece(struct forksafe_marks *marks, struct forksafe_piece *piece, unsigned long start,
-		      unsigned long end)
-{
-	unsigned long piece_start = piece->pages.start, piece_end = piece->pages.last + 1;
-	struct forksafe_mark *mark = piece->mark;
-	unsigned long lost = piece_end - piece_start;
-	struct forksafe_piece *spare = piece;
-
-	unlink_piece(marks, piece);
-	if (piece_start < start) {
-		link_piece(marks, mark, piece, piece_start, start);
-		lost -= start - piece_start;
-		spare = NULL;
-	}
-	/* If this fails the rest is unmarked: it is still exact, but not shared. */
-	if (piece_end > end && !spare && marks->nr_pieces < 2 * FORKSAFE_MAX_MARKS)
-		spare = kmalloc(sizeof(*spare), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
-	if (piece_end > end && spare) {
-		link_piece(marks, mark, spare, end, piece_end);
-		lost -= piece_end - end;
-	} else if (spare) {
-		free_piece(spare);
-	}
-	forksafe_inbox_shrink(&marks->inbox, mark, lost);
-}
-
-void forksafe_marks_unmapped(struct forksafe_marks *marks, unsigned long start, unsigned long end)
-{
-	struct interval_tree_node *node;
-
-	if (start >= end || !READ_ONCE(marks->inbox.nr_marks))
-		return;
-
-	lock_marks(marks);
-	while ((node = interval_tree_iter_first(&marks->pieces, start, end - 1))) {
-		cut_piece(marks, container_of(node, struct forksafe_piece, pages), start, end);
-		cond_resched();
-	}
-	mutex_unlock(&marks->lock);
 }
 
 static struct forksafe_run pages_of(const struct forksafe_piece *piece, unsigned long page_size,
@@ -265,7 +318,8 @@ bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_s
 			break;
 		cond_resched();
 
-		pages = pages_of(container_of(node, struct forksafe_piece, pages), page_size, rounding);
+		pages = pages_of(container_of(node, struct forksafe_piece, pages), page_size,
+				 rounding);
 		pages.start = max(pages.start, bounds.start);
 		pages.end = min(pages.end, bounds.end);
 		if (pages.start >= pages.end || (found && pages.start > run->end))

@@ -9,12 +9,13 @@
 
 /**
  * struct forksafe_marks - the fork-pinned ranges of one address space
- * @lock: nests inside the mmap lock. The MMU notifier takes it, so nothing
+ * @lock: nests inside the mmap lock. The MMU notifier may take it, so nothing
  *	under it may enter reclaim or touch user memory
  * @by_range: every mark that awaits its unmark, as it was given
  * @pieces: the pages of those marks that are still mapped
  * @nr_pieces: the size of @pieces
  * @frozen: a fork is under way, and revoked marks stay until it is over
+ * @moved: where the last mremap() that moved nothing but marked pages took them from
  * @inbox: what has yet to be done to the trees; it has a lock of its own
  */
 struct forksafe_marks {
@@ -23,13 +24,8 @@ struct forksafe_marks {
 	struct rb_root_cached pieces;
 	unsigned int nr_pieces;
 	bool frozen;
+	unsigned long moved;
 	struct forksafe_inbox inbox;
-};
-
-/* Whole pages from @start up to, but not including, @end. */
-struct forksafe_run {
-	unsigned long start;
-	unsigned long end;
 };
 
 /* Which pages count as marked. */
@@ -54,7 +50,9 @@ void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen);
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length);
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address,
 			  unsigned long length);
-void forksafe_marks_unmapped(struct forksafe_marks *marks, unsigned long start, unsigned long end);
+bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
+			     struct forksafe_run moved);
+unsigned long forksafe_marks_catch_up(struct forksafe_marks *marks);
 bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_size,
 			      enum forksafe_rounding rounding, struct forksafe_run *run);
 unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,

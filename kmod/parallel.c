@@ -29,24 +29,29 @@ struct helper {
 
 static struct workqueue_struct *helper_queue;
 
-static void run_steps(struct loop *loop)
+static void run_steps(struct loop *loop, void (*between)(void *data))
 {
 	unsigned long index;
 
 	while ((index = atomic_long_fetch_inc(&loop->next)) < loop->count) {
 		loop->step(index, loop->data);
+		if (between)
+			between(loop->data);
 		cond_resched();
 	}
 }
 
 static void help(struct work_struct *work)
 {
-	run_steps(container_of(work, struct helper, work)->loop);
+	run_steps(container_of(work, struct helper, work)->loop, NULL);
 }
 
-/* @step may run in another task: it must not wait for memory, or touch the caller's. */
+/*
+ * @step may run in another task: it must not wait for memory, or touch the caller's.
+ * The caller runs @between after each step of its own.
+ */
 void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index, void *data),
-			   void *data)
+			   void (*between)(void *data), void *data)
 {
 	unsigned long wanted = min(count / STEPS_PER_HELPER, MAX_HELPERS), started = 0;
 	struct loop loop = { .count = count, .step = step, .data = data };
@@ -64,7 +69,7 @@ void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index
 		queue_work_on(cpu, helper_queue, &helpers[started++].work);
 	}
 
-	run_steps(&loop);
+	run_steps(&loop, between);
 	while (started--) {
 		cancel_work_sync(&helpers[started].work);
 		destroy_work_on_stack(&helpers[started].work);

@@ -2,6 +2,9 @@
 /*
  * The address spaces that the module watches. Their state lasts as long as they
  * do, not a descriptor. Being watched does not pin the module; anchors do.
+ *
+ * The exit of any watched process waits for every notifier that is running on the
+ * node. So a notifier only takes notes, and leaves the work to its task.
  */
 #include <linux/hashtable.h>
 #include <linux/sched/signal.h>
@@ -12,6 +15,7 @@
 #include "history.h"
 #include "lift.h"
 #include "process.h"
+#include "vma.h"
 
 static DEFINE_HASHTABLE(processes, 10);
 static DEFINE_SPINLOCK(processes_lock);
@@ -67,11 +71,21 @@ static struct forksafe_process *to_process(struct mmu_notifier *notifier)
 	return container_of(notifier, struct forksafe_process, notifier);
 }
 
+static void after_unmap(struct forksafe_work *work)
+{
+	struct forksafe_process *process = current->mm ? forksafe_process_of(current->mm) : NULL;
+
+	if (process)
+		forksafe_lift_moved(forksafe_marks_catch_up(&process->marks));
+}
+
 static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
 {
+	static struct forksafe_work work = { .run = after_unmap };
 	struct forksafe_process *process = to_process(notifier);
 	struct forksafe_history *history = READ_ONCE(process->history);
 	bool unmapped = range->event == MMU_NOTIFY_UNMAP;
+	struct forksafe_run pages = { range->start, range->end }, moved = {};
 	bool own = current->mm == process->mm;
 
 	/* Only the OOM reaper cannot block, and its victim will never fork again. */
@@ -83,17 +97,35 @@ static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_not
 	if (!unmapped)
 		return 0;
 	if (own && READ_ONCE(process->adopted))
-		forksafe_lift_follow_mremap(process);
+		moved = forksafe_lift_moving();
 	forksafe_anchors_unmapped(&process->anchors, range->start, range->end);
-	forksafe_marks_unmapped(&process->marks, range->start, range->end);
+	if (forksafe_marks_unmapped(&process->marks, pages, moved) && own)
+		forksafe_work_queue_from_reserve(&work);
 	return 0;
+}
+
+static void empty_in_task(struct forksafe_work *work)
+{
+	struct forksafe_process *process = container_of(work, struct forksafe_process, task_work);
+
+	forksafe_marks_clear(&process->marks);
+	forksafe_snapshot_cache_drop(&process->cache);
+	forksafe_process_put(process);
+}
+
+static void empty_in_worker(struct work_struct *work)
+{
+	empty_in_task(&container_of(work, struct forksafe_process, empty_work)->task_work);
 }
 
 /* For whoever has taken @process out of the table. */
 static void retire(struct forksafe_process *process)
 {
-	forksafe_marks_clear(&process->marks);
-	forksafe_snapshot_cache_drop(&process->cache);
+	if (READ_ONCE(process->marks.inbox.last_serial) || READ_ONCE(process->cache.latest)) {
+		forksafe_process_get(process);
+		if (!forksafe_work_queue_from_reserve(&process->task_work))
+			queue_work(forksafe_workqueue, &process->empty_work);
+	}
 	if (process->policy)
 		forksafe_count(FORKSAFE_COUNTER_PROCESSES, -1);
 	mmu_notifier_put(&process->notifier);
@@ -128,7 +160,12 @@ static const struct mmu_notifier_ops notifier_ops = {
 static int register_notifier(struct forksafe_process *process)
 {
 	sigset_t all_but_kill, before;
+	struct vm_area_struct *vma;
 	int err;
+
+	/* The kernel would wait for a stuck page fault under a mutex that every process needs. */
+	for_each_mapping(vma, process->mm, 0, ULONG_MAX)
+		forksafe_vma_lock(vma);
 
 	siginitsetinv(&all_but_kill, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigprocmask(SIG_BLOCK, &all_but_kill, &before);
@@ -155,6 +192,8 @@ struct forksafe_process *forksafe_process_create(void)
 	forksafe_anchors_init(&process->anchors);
 	forksafe_marks_init(&process->marks);
 	forksafe_snapshot_cache_init(&process->cache);
+	process->task_work.run = empty_in_task;
+	INIT_WORK(&process->empty_work, empty_in_worker);
 	INIT_RCU_WORK(&process->free_work, free_process);
 
 	err = register_notifier(process);

@@ -10,6 +10,7 @@
 #include "anchor.h"
 #include "marks.h"
 #include "snapshot.h"
+#include "taskwork.h"
 
 /**
  * struct forksafe_process - a watched address space
@@ -30,6 +31,8 @@
  * @lifted: the sizes, by first page, of the mappings that it has lifted
  * @lift_error: why it could not lift one
  * @cache: the last fork's snapshot
+ * @task_work: frees @marks and @cache, in the task that ends the address space
+ * @empty_work: or else in a worker
  * @free_work: waits for the table's readers
  */
 struct forksafe_process {
@@ -48,6 +51,8 @@ struct forksafe_process {
 	struct xarray lifted;
 	int lift_error;
 	struct forksafe_snapshot_cache cache;
+	struct forksafe_work task_work;
+	struct work_struct empty_work;
 	struct rcu_work free_work;
 };
 

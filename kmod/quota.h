@@ -7,11 +7,18 @@
 /* Calls sleep, so a kretprobe's default of a few for each CPU would lose most. */
 #define FORKSAFE_MAX_IN_FLIGHT 4096
 
-atomic_t *forksafe_quota_take(void);
+enum forksafe_quota {
+	FORKSAFE_QUOTA_CMA,
+	FORKSAFE_QUOTA_PINNING,
+	FORKSAFE_QUOTA_EXEC,
+	FORKSAFE_NR_QUOTAS,
+};
 
-static inline void forksafe_quota_return(atomic_t *quota)
+atomic64_t *forksafe_quota_take(enum forksafe_quota which);
+
+static inline void forksafe_quota_return(atomic64_t *quota)
 {
-	atomic_dec(quota);
+	atomic64_dec(quota);
 }
 
 #endif /* FORKSAFE_QUOTA_H */

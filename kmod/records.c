@@ -213,7 +213,7 @@ void forksafe_records_lost(void)
 	mutex_unlock(&records_lock);
 }
 
-/* The first record for @reader after serial *@after, which moves past the others. */
+/* The first for @reader after serial *@after, which moves past the others. May drop the lock. */
 static const struct forksafe_report *next_report(const struct forksafe_reader *reader, u64 *after,
 						 bool sees_all)
 {
@@ -222,10 +222,15 @@ static const struct forksafe_report *next_report(const struct forksafe_reader *r
 
 	lockdep_assert_held(&records_lock);
 	while ((report = xa_find_after(&by_serial, &serial, ULONG_MAX, XA_PRESENT))) {
-		if (wants(reader, report) && (sees_all || forksafe_owner_is_current(&report->owner)))
+		if (wants(reader, report) &&
+		    (sees_all || forksafe_owner_is_current(&report->owner)))
 			return report;
 		*after = serial;
-		cond_resched();
+		if (need_resched()) {
+			mutex_unlock(&records_lock);
+			cond_resched();
+			mutex_lock(&records_lock);
+		}
 	}
 	return NULL;
 }

@@ -37,11 +37,17 @@ bool forksafe_has_namesake(pid_t pid)
 	return found;
 }
 
+/* Numbers are handed out in rising order, so this one was never a dead peer's. */
+static bool is_unused_so_far(pid_t pid)
+{
+	return pid > 0 && pid >= idr_get_cursor(&task_active_pid_ns(current)->idr);
+}
+
 static void explain_absence(struct task_struct *task, pid_t pid, struct forksafe_record *facts)
 {
 	if (task && (READ_ONCE(task->flags) & PF_EXITING)) {
 		facts->cause = FORKSAFE_CAUSE_PEER_EXITED;
-	} else if (forksafe_has_namesake(pid)) {
+	} else if (is_unused_so_far(pid) && forksafe_has_namesake(pid)) {
 		facts->cause = FORKSAFE_CAUSE_PID_NAMESPACE;
 	} else if (!task && pid > 0) {
 		facts->cause = FORKSAFE_CAUSE_PEER_EXITED;

@@ -50,7 +50,7 @@ static void check_verdict(struct forksafe_work *work)
 	/* It is still in the table if the body was not entered, or not seen to be. */
 	if (forksafe_call_end() && forksafe_hook_armed(&forksafe_cma_hook) &&
 	    call->unseen == forksafe_cma_unseen()) {
-		call->transfer.result = trapped ? -ENOSYS : forksafe_syscall_result();
+		call->transfer.result = trapped ? -EPERM : forksafe_syscall_result();
 		call->refuser = FORKSAFE_CAUSE_SECCOMP;
 		if (call->transfer.result < 0)
 			forksafe_call_record(call);

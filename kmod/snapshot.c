@@ -54,7 +54,7 @@ static struct forksafe_segment next_segment(struct forksafe_snapshot *snapshot,
 }
 
 static int fill_image(struct forksafe_snapshot *snapshot, struct forksafe_image *image,
-		      struct vm_area_struct *vma)
+		      struct vm_area_struct *vma, struct vm_area_struct *target)
 {
 	struct forksafe_segment segment;
 	unsigned long index;
@@ -62,7 +62,9 @@ static int fill_image(struct forksafe_snapshot *snapshot, struct forksafe_image 
 
 	for (index = 0; index < image->nr_pages && !err; index += segment.count) {
 		segment = next_segment(snapshot, image, index);
+		segment.target = index == image->nr_mapped ? target : NULL;
 		err = forksafe_capture(vma, &segment);
+		image->nr_mapped += segment.nr_mapped;
 		image->nr_held += segment.nr_held;
 	}
 	return err;
@@ -89,8 +91,12 @@ struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache
 	return snapshot;
 }
 
-/* Adds one of the caller's own mappings, above those added before. Needs the mmap lock. */
-int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma)
+/*
+ * Adds one of the caller's own mappings, above those added before. @target is the
+ * child's copy of it, if there is one. Needs the mmap write locks of both.
+ */
+int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
+			  struct vm_area_struct *target)
 {
 	struct forksafe_image *image;
 	int err;
@@ -106,7 +112,7 @@ int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_str
 	image->vm_flags = vma->vm_flags;
 	list_add_tail(&image->node, &snapshot->images);
 
-	err = fill_image(snapshot, image, vma);
+	err = fill_image(snapshot, image, vma, target);
 	forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, image->nr_held << PAGE_SHIFT);
 	return err;
 }
@@ -151,34 +157,13 @@ void forksafe_snapshot_put(struct forksafe_snapshot *snapshot)
 		kref_put(&snapshot->kref, free_snapshot);
 }
 
-/*
- * @vma must be private, which makes the pages read-only, and must have been
- * empty since before anyone could fault on it: vm_insert_pages() does not expect
- * a huge page table entry. Needs the mmap write lock.
- */
+/* Gives the child what it still lacks of @image. See forksafe_map_pages(). */
 int forksafe_image_map(struct forksafe_image *image, struct vm_area_struct *vma)
 {
-	unsigned long index, count, left;
-	int err;
+	unsigned long first = image->nr_mapped;
 
-	for (index = 0; index < image->nr_pages; index += count ?: 1) {
-		for (count = 0; count < BATCH_PAGES && index + count < image->nr_pages; count++)
-			if (!image->pages[index + count])
-				break;
-		if (!count)
-			continue;
-
-		left = count;
-		err = vm_insert_pages(vma, image->start + (index << PAGE_SHIFT),
-				      image->pages + index, &left);
-		if (err)
-			return err;
-		forksafe_count(FORKSAFE_COUNTER_PAGES_MAPPED, count);
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
-	}
-	return 0;
+	return forksafe_map_pages(vma, image->start + (first << PAGE_SHIFT), image->pages + first,
+				  image->nr_pages - first);
 }
 
 void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache)

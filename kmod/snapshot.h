@@ -16,6 +16,7 @@
  * @start: the mapping's address
  * @nr_pages: its size
  * @nr_held: how many of @pages were not NULL when it was taken
+ * @nr_mapped: how many, from the first, its child was given while it was taken
  * @vm_flags: its flags
  * @pages: a reference to each; NULL stands for zeroes. No page is written again
  */
@@ -24,6 +25,7 @@ struct forksafe_image {
 	unsigned long start;
 	unsigned long nr_pages;
 	unsigned long nr_held;
+	unsigned long nr_mapped;
 	vm_flags_t vm_flags;
 	struct page *pages[];
 };
@@ -61,7 +63,8 @@ static inline bool forksafe_image_left_hole(const struct forksafe_image *image)
 }
 
 struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache *cache);
-int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma);
+int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
+			  struct vm_area_struct *target);
 void forksafe_snapshot_end(struct forksafe_snapshot *snapshot);
 struct forksafe_snapshot *forksafe_snapshot_get(struct forksafe_snapshot *snapshot);
 void forksafe_snapshot_put(struct forksafe_snapshot *snapshot);

@@ -10,6 +10,12 @@
 	for ((vma) = find_vma(mm, from); (vma) && (vma)->vm_start < (to);	\
 	     (vma) = find_vma((vma)->vm_mm, (vma)->vm_end))
 
+/* Waits out the faults that hold only the mapping's own lock. Needs the mmap write lock. */
+static inline void forksafe_vma_lock(struct vm_area_struct *vma)
+{
+	vm_flags_set(vma, 0);
+}
+
 /* A driver's mapping of its own. Its flags are its business. */
 static inline bool forksafe_vma_is_drivers(struct vm_area_struct *vma)
 {

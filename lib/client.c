@@ -166,7 +166,8 @@ static bool kernel_can_mark(void)
 	struct forksafe_info info = { .header.size = sizeof(info) };
 	int saved_errno = errno;
 	/* These drivers pin memory by themselves, where the module does not look. */
-	bool bypassed = !access("/sys/module/usnic_verbs", F_OK) || !access("/sys/module/siw", F_OK);
+	bool bypassed =
+		!access("/sys/module/usnic_verbs", F_OK) || !access("/sys/module/siw", F_OK);
 
 	errno = saved_errno;
 	return !bypassed && !client_ioctl(FORKSAFE_GET_INFO, &info) &&

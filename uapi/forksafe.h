@@ -502,7 +502,7 @@ struct forksafe_change {
  * @job: from FORKSAFE_START_JOB, or zero
  * @event: &enum forksafe_event
  * @cause: &enum forksafe_cause
- * @error: the errno, or zero for a short count
+ * @error: the errno, or zero for a short count. EPERM if seccomp trapped the call
  * @uid: the caller's, in the reader's user namespace
  * @pid: the caller, or the parent of a fork, in the reader's pid namespace
  * @peer_pid: likewise; zero unless the kernel let the caller at the peer

@@ -151,8 +151,9 @@ static inline bool compat_is_guard_region(struct vm_area_struct *vma, unsigned l
 
 /* A page that is charged to the caller's memory cgroup and can be mapped. */
 struct page *compat_alloc_charged_page(gfp_t gfp);
-/* The same, on behalf of @memcg. Some kernels cannot, and always give NULL. */
-struct page *compat_alloc_page_for(struct mem_cgroup *memcg, int node, gfp_t gfp);
+/* Separate pages in a row, on behalf of @memcg. Some kernels cannot, and always give NULL. */
+struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gfp,
+				    unsigned int order);
 int compat_page_init(void);
 void compat_page_exit(void);
 

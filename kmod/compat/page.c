@@ -36,7 +36,8 @@ struct page *compat_alloc_charged_page(gfp_t gfp)
 }
 
 /* The page cache charges the caller and nobody else. */
-struct page *compat_alloc_page_for(struct mem_cgroup *memcg, int node, gfp_t gfp)
+struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gfp,
+				    unsigned int order)
 {
 	return NULL;
 }
@@ -59,12 +60,15 @@ struct page *compat_alloc_charged_page(gfp_t gfp)
 	return alloc_page(gfp | __GFP_ACCOUNT);
 }
 
-struct page *compat_alloc_page_for(struct mem_cgroup *memcg, int node, gfp_t gfp)
+struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gfp,
+				    unsigned int order)
 {
 	struct mem_cgroup *before = set_active_memcg(memcg);
-	struct page *page = alloc_pages_node(node, gfp | __GFP_ACCOUNT, 0);
+	struct page *page = alloc_pages_node(node, gfp | __GFP_ACCOUNT, order);
 
 	set_active_memcg(before);
+	if (page)
+		split_page(page, order);
 	return page;
 }
 

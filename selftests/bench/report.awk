@@ -101,6 +101,8 @@ END {
 	figures("register and deregister 4 KiB: ms", "register-small", "ms")
 	figures("the same, 64 MiB: ms", "register-large", "ms")
 	figures("fork with no marks: ms", "plain", "ms")
+	figures("CMA read of 64 KiB: ms", "cma-large", "ms")
+	figures("CMA read of 8 bytes: ms", "cma-small", "ms")
 	figures("`ib_write_bw`: MB/s", "bandwidth", "mb/s")
 	figures("2 children, 24 MiB: ms", "size-1", "ms")
 	figures("2 children, 240 MiB: ms", "size-10", "ms")
@@ -119,6 +121,10 @@ END {
 		ours("register-small", "ms") / stock("register-small", "ms"), 1.25, 1.05)
 	at_most("register 64 MiB, to stock",
 		ours("register-large", "ms") / stock("register-large", "ms"), 1.25, 1.05)
+	at_most("CMA read of 64 KiB, to stock", ours("cma-large", "ms") / stock("cma-large", "ms"),
+		1.10, 1.02)
+	printf "| CMA read of 8 bytes, to stock | %s | | | |\n",
+	       short(ours("cma-small", "ms") / stock("cma-small", "ms"))
 	within_noise("fork with no marks, to stock", "plain", "ms", 0)
 	within_noise("bandwidth, to stock", "bandwidth", "mb/s", 1)
 	at_most("10 times the size: time", ours("size-10", "ms") / ours("size-1", "ms"), 12, "")

@@ -6,6 +6,7 @@
  *   fork CHILDREN MIB same | changed | unregistered | hugetlb
  *   scattered COUNT    register that many separate pages, and fork
  *   register KIB       register and deregister, again and again
+ *   cma BYTES          read that much from a child, again and again
  *   plain              fork a small process that has the device open
  */
 #include <stdio.h>
@@ -17,6 +18,7 @@
 #include "support/backing.h"
 #include "support/rdma.h"
 #include "support/util.h"
+#include "support/watch.h"
 
 #define CGROUP_USAGE "/sys/fs/cgroup/bench/memory.current"
 #define MAX_CHILDREN 8
@@ -104,15 +106,33 @@ static void bench_scattered(size_t count)
 	printf("ms %f\nmib %f\n", seconds * 1e3, charged_mib() - before);
 }
 
-static void *registered;
-static size_t registered_length;
+static void *subject;
+static size_t subject_length;
 
 static double timed_registration(void)
 {
 	double start = seconds_now();
 
-	require(!ibv_dereg_mr(rdma_register(&rdma, registered, registered_length)));
+	require(!ibv_dereg_mr(rdma_register(&rdma, subject, subject_length)));
 	return seconds_now() - start;
+}
+
+static pid_t peer;
+
+/* Many at once, since one may be quicker than the clock. */
+static double timed_cma(void)
+{
+	double start = seconds_now();
+	int i;
+
+	for (i = 0; i < 10; i++)
+		require(cma(peer, false, subject, subject, subject_length) > 0);
+	return (seconds_now() - start) / 10;
+}
+
+static void fill_subject(void *unused)
+{
+	fill(subject, subject_length, 1);
 }
 
 static double timed_short_fork(void)
@@ -153,9 +173,14 @@ int main(int argc, char **argv)
 	} else if (!strcmp(argv[1], "scattered")) {
 		bench_scattered(number);
 	} else if (!strcmp(argv[1], "register")) {
-		registered_length = number * KIB;
-		registered = map_anonymous(registered_length);
+		subject_length = number * KIB;
+		subject = map_anonymous(subject_length);
 		print_median(timed_registration);
+	} else if (!strcmp(argv[1], "cma")) {
+		subject_length = number;
+		subject = map_anonymous(subject_length);
+		peer = start_peer(fill_subject, NULL);
+		print_median(timed_cma);
 	} else {
 		require(!strcmp(argv[1], "plain"));
 		print_median(timed_short_fork);
