@@ -13,24 +13,14 @@
 #include "support/harness.h"
 #include "support/rdma.h"
 
-#define ALICE 1001
-#define BOB 1002
-#define AS(uid) "setpriv --reuid=" #uid " --regid=" #uid " --clear-groups "
-#define AS_ALICE AS(1001)
-#define AS_BOB AS(1002)
-
-/* An address space lets go of the module a moment after its end. */
-#define UNLOAD "for i in $(seq 100); do rmmod forksafe 2>/dev/null && break; sleep .2; done; " \
-	       "[ ! -e /sys/module/forksafe ]"
-
 FIXTURE(admin) {
 	bool runs;
 };
 
 FIXTURE_SETUP(admin)
 {
-	if (geteuid() || !getenv("FORKSAFE_TEST_DISPOSABLE"))
-		SKIP(return, "needs root on a disposable node");
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 	setenv("FORKSAFE_POLICY", "share", 1);
 }

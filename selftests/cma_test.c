@@ -1,71 +1,81 @@
 // SPDX-License-Identifier: MIT
-/* Failed Cross Memory Attach calls leave the right record, and good ones none. */
+/* Cross Memory Attach calls on bad buffers leave the right record, and good ones none. */
+#include <limits.h>
 #include <poll.h>
-#include <sys/prctl.h>
+#include <pthread.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "support/harness.h"
 
 #define LENGTH (4 * PAGE)
 #define RANKS 192
+#define ROUNDS 20
+#define GUARD_INSTALL 102
+#define MEMFD_SECRET 447
+#define KERNEL_POINTER ((char *)-(1L << 30))
 
-/* The test leads a job, so its descriptor reads its own records only. */
+/* Both have a buffer at the one address, whose third page may be bad. */
 struct pair {
-	int fd;
-	__u64 after;
+	struct watch watch;
 	char *buffer;
+	char *bad;
+	enum forksafe_cause remote_fault;
 	pid_t peer;
-	struct forksafe_record record;
 };
+
+static void map_file(char *start, int fd, off_t size)
+{
+	require(fd >= 0 && !ftruncate(fd, size));
+	require(mmap(start, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, PAGE) ==
+		start);
+}
 
 static void spoil(char *start, enum forksafe_cause cause)
 {
 	if (cause == FORKSAFE_CAUSE_UNMAPPED)
 		require(!munmap(start, PAGE));
-	else if (cause != FORKSAFE_CAUSE_UNEXPLAINED)
-		require(!mprotect(start, PAGE,
-				  cause == FORKSAFE_CAUSE_READ_ONLY ? PROT_READ : PROT_NONE));
+	if (cause == FORKSAFE_CAUSE_NO_ACCESS)
+		require(!mprotect(start, PAGE, PROT_NONE));
+	if (cause == FORKSAFE_CAUSE_READ_ONLY)
+		require(!mprotect(start, PAGE, PROT_READ));
+	if (cause == FORKSAFE_CAUSE_TRUNCATED_FILE)
+		map_file(start, memfd_create("shrunk", 0), 10);
+	if (cause == FORKSAFE_CAUSE_GUARD_REGION)
+		require(!madvise(start, PAGE, GUARD_INSTALL));
+	if (cause == FORKSAFE_CAUSE_SECRET_MEMORY)
+		map_file(start, syscall(MEMFD_SECRET, 0), 2 * PAGE);
 }
 
-/* Both have a buffer at the one address. The peer's third page has @remote_fault. */
+static void spoil_peer(void *data)
+{
+	struct pair *pair = data;
+
+	fill(pair->buffer, 2 * PAGE, 1);
+	if (pair->remote_fault != FORKSAFE_CAUSE_FORK_HOLE)
+		fill(pair->bad, PAGE, 1);
+	spoil(pair->bad, pair->remote_fault);
+}
+
 static void start_pair(struct pair *pair, enum forksafe_cause remote_fault)
 {
-	struct gate ready;
-
-	*pair = (struct pair){ .fd = device_open(), .buffer = map_anonymous(LENGTH) };
-	require(start_job(pair->fd, FORKSAFE_POLICY_OBSERVE) == FORKSAFE_POLICY_OBSERVE);
-	gate_init(&ready);
-	pair->peer = fork();
-	if (!pair->peer) {
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-		prctl(PR_SET_NAME, "the-peer");
-		spoil(pair->buffer + 2 * PAGE, remote_fault);
-		gate_open(&ready, 1);
-		pause();
-	}
-	gate_wait(&ready);
+	watch_start(&pair->watch, FORKSAFE_POLICY_OBSERVE);
+	pair->buffer = map_over(QUIET_ADDRESS, LENGTH, MAP_PRIVATE);
+	pair->bad = pair->buffer + 2 * PAGE;
+	pair->remote_fault = remote_fault;
+	if (remote_fault == FORKSAFE_CAUSE_FORK_HOLE)
+		require(!madvise(pair->bad, PAGE, MADV_DONTFORK));
+	pair->peer = start_peer(spoil_peer, pair);
 }
 
 static ssize_t transfer(struct pair *pair, bool write, size_t offset, size_t length)
 {
-	struct iovec local = { pair->buffer + offset, length }, remote = local;
-
-	return (write ? process_vm_writev : process_vm_readv)(pair->peer, &local, 1, &remote, 1, 0);
-}
-
-static int new_records(struct pair *pair)
-{
-	struct forksafe_record records[2];
-	int count = read_records(pair->fd, &pair->after, records, 2);
-
-	if (count)
-		pair->record = records[0];
-	return count;
+	return cma(pair->peer, write, pair->buffer + offset, pair->buffer + offset, length);
 }
 
 FIXTURE(fault) {
 	struct pair pair;
+	long count_before;
 };
 
 FIXTURE_VARIANT(fault) {
@@ -80,47 +90,69 @@ FIXTURE_VARIANT(fault) {
 
 FAULT(read_remote_unmapped, false, REMOTE, UNMAPPED);
 FAULT(read_remote_no_access, false, REMOTE, NO_ACCESS);
+FAULT(read_remote_truncated, false, REMOTE, TRUNCATED_FILE);
+FAULT(read_remote_fork_hole, false, REMOTE, FORK_HOLE);
 FAULT(read_local_unmapped, false, LOCAL, UNMAPPED);
 FAULT(read_local_no_access, false, LOCAL, NO_ACCESS);
 FAULT(read_local_read_only, false, LOCAL, READ_ONLY);
+FAULT(read_local_truncated, false, LOCAL, TRUNCATED_FILE);
 FAULT(write_remote_unmapped, true, REMOTE, UNMAPPED);
 FAULT(write_remote_no_access, true, REMOTE, NO_ACCESS);
 FAULT(write_remote_read_only, true, REMOTE, READ_ONLY);
+FAULT(write_remote_truncated, true, REMOTE, TRUNCATED_FILE);
+FAULT(write_remote_fork_hole, true, REMOTE, FORK_HOLE);
 FAULT(write_local_unmapped, true, LOCAL, UNMAPPED);
 FAULT(write_local_no_access, true, LOCAL, NO_ACCESS);
+FAULT(write_local_truncated, true, LOCAL, TRUNCATED_FILE);
 
 FIXTURE_SETUP(fault)
 {
 	bool remote = variant->side == FORKSAFE_SIDE_REMOTE;
 
+	self->count_before = cause_counter(variant->cause);
 	start_pair(&self->pair, remote ? variant->cause : FORKSAFE_CAUSE_UNEXPLAINED);
 	if (!remote)
-		spoil(self->pair.buffer + 2 * PAGE, variant->cause);
+		spoil(self->pair.bad, variant->cause);
 }
 
 FIXTURE_TEARDOWN(fault)
 {
-	const struct forksafe_record *record = &self->pair.record;
+	const struct forksafe_record *record = &self->pair.watch.record;
 
 	EXPECT_EQ(variant->write ? FORKSAFE_EVENT_CMA_WRITE : FORKSAFE_EVENT_CMA_READ,
 		  record->event);
 	EXPECT_EQ(variant->side, record->side);
 	EXPECT_EQ(variant->cause, record->cause);
+	EXPECT_LT(self->count_before, cause_counter(variant->cause));
 	EXPECT_EQ(getpid(), record->pid);
 	EXPECT_EQ(self->pair.peer, record->peer_pid);
 	EXPECT_STREQ("the-peer", record->peer_comm);
-	EXPECT_EQ(variant->cause == FORKSAFE_CAUSE_UNMAPPED, !record->map_end);
+	EXPECT_STREQ("", record->gpu);
+
+	if (variant->cause == FORKSAFE_CAUSE_UNMAPPED ||
+	    variant->cause == FORKSAFE_CAUSE_FORK_HOLE) {
+		EXPECT_EQ(0, record->map_end);
+		EXPECT_EQ((uintptr_t)self->pair.bad, record->below.end);
+		EXPECT_EQ((uintptr_t)self->pair.bad + PAGE, record->above.start);
+	} else {
+		EXPECT_EQ((uintptr_t)self->pair.bad, record->map_start);
+	}
+	if (variant->cause == FORKSAFE_CAUSE_TRUNCATED_FILE) {
+		EXPECT_CONTAINS(record->map_name, "memfd:shrunk");
+		EXPECT_EQ(10, record->file_size);
+		EXPECT_EQ(PAGE + record->address % PAGE, record->file_offset);
+	}
 }
 
 TEST_F(fault, error)
 {
 	struct pair *pair = &self->pair;
 
-	ASSERT_EQ(-1, transfer(pair, variant->write, 2 * PAGE + 5, 100));
-	ASSERT_EQ(1, new_records(pair));
-	EXPECT_EQ(EFAULT, pair->record.error);
-	EXPECT_EQ(100, pair->record.requested);
-	EXPECT_EQ((uintptr_t)pair->buffer + 2 * PAGE + 5, pair->record.address);
+	ASSERT_EQ(-EFAULT, transfer(pair, variant->write, 2 * PAGE + 5, 100));
+	ASSERT_EQ(1, new_records(&pair->watch));
+	EXPECT_EQ(EFAULT, pair->watch.record.error);
+	EXPECT_EQ(100, pair->watch.record.requested);
+	EXPECT_EQ((uintptr_t)pair->bad + 5, pair->watch.record.address);
 }
 
 TEST_F(fault, short_count)
@@ -129,11 +161,11 @@ TEST_F(fault, short_count)
 	ssize_t moved = transfer(pair, variant->write, 3, LENGTH - 3);
 
 	ASSERT_LE(moved, (ssize_t)(2 * PAGE - 3));
-	ASSERT_EQ(1, new_records(pair));
-	EXPECT_EQ(0, pair->record.error);
-	EXPECT_EQ(moved, pair->record.transferred);
-	EXPECT_EQ((uintptr_t)pair->buffer + 3, pair->record.iov_base);
-	EXPECT_EQ((uintptr_t)pair->buffer + 2 * PAGE, pair->record.address);
+	ASSERT_EQ(1, new_records(&pair->watch));
+	EXPECT_EQ(0, pair->watch.record.error);
+	EXPECT_EQ(moved, pair->watch.record.transferred);
+	EXPECT_EQ((uintptr_t)pair->buffer + 3, pair->watch.record.iov_base);
+	EXPECT_EQ((uintptr_t)pair->bad, pair->watch.record.address);
 }
 
 TEST_F(fault, later_iovec)
@@ -145,9 +177,207 @@ TEST_F(fault, later_iovec)
 
 	ASSERT_LT(0, (variant->write ? process_vm_writev : process_vm_readv)(pair->peer, pieces, 3,
 									     pieces, 3, 0));
-	ASSERT_EQ(1, new_records(pair));
-	EXPECT_EQ(2, pair->record.iov_index);
-	EXPECT_EQ((uintptr_t)pair->buffer + 2 * PAGE, pair->record.address);
+	ASSERT_EQ(1, new_records(&pair->watch));
+	EXPECT_EQ(2, pair->watch.record.iov_index);
+	EXPECT_EQ((uintptr_t)pair->bad, pair->watch.record.address);
+}
+
+/* Reads and writes 8 bytes, with @bad as the buffer of @side. */
+static void expect_both_ways(struct __test_metadata *_metadata, struct pair *pair, char *bad,
+			     enum forksafe_side side, enum forksafe_cause cause)
+{
+	bool local = side == FORKSAFE_SIDE_LOCAL;
+	long before = cause_counter(cause);
+	int write;
+
+	for (write = 0; write < 2; write++) {
+		EXPECT_EQ(-EFAULT, cma(pair->peer, write, local ? bad : pair->buffer,
+				       local ? pair->buffer : bad, 8));
+		ASSERT_EQ(1, new_records(&pair->watch));
+		EXPECT_EQ(cause, pair->watch.record.cause);
+		EXPECT_EQ(side, pair->watch.record.side);
+		EXPECT_EQ((uintptr_t)bad, pair->watch.record.address);
+	}
+	EXPECT_LE(before + 2, cause_counter(cause));
+}
+
+#define EXPECT_BOTH_WAYS(pair, bad, side, cause) \
+	expect_both_ways(_metadata, pair, bad, FORKSAFE_SIDE_##side, FORKSAFE_CAUSE_##cause)
+
+TEST(low_and_kernel_addresses)
+{
+	struct pair pair;
+
+	start_pair(&pair, FORKSAFE_CAUSE_UNEXPLAINED);
+	EXPECT_BOTH_WAYS(&pair, (char *)0x2040, REMOTE, LOW_ADDRESS);
+	EXPECT_BOTH_WAYS(&pair, (char *)0x2040, LOCAL, LOW_ADDRESS);
+	EXPECT_BOTH_WAYS(&pair, KERNEL_POINTER, REMOTE, KERNEL_ADDRESS);
+	EXPECT_BOTH_WAYS(&pair, KERNEL_POINTER, LOCAL, KERNEL_ADDRESS);
+}
+
+/* The one VM_PFNMAP mapping that every process has. */
+TEST(device_memory)
+{
+	struct pair pair;
+
+	start_pair(&pair, FORKSAFE_CAUSE_UNEXPLAINED);
+	ASSERT_TRUE(mapping_has_flag(mapping_named("[vvar]"), "pf"));
+	EXPECT_BOTH_WAYS(&pair, mapping_named("[vvar]"), REMOTE, DEVICE_MEMORY);
+	EXPECT_STREQ("[vvar]", pair.watch.record.map_name);
+}
+
+TEST(guard_region)
+{
+	struct pair pair;
+
+	if (madvise(map_anonymous(PAGE), PAGE, GUARD_INSTALL))
+		SKIP(return, "this kernel has no guard regions");
+	start_pair(&pair, FORKSAFE_CAUSE_GUARD_REGION);
+	EXPECT_BOTH_WAYS(&pair, pair.bad, REMOTE, GUARD_REGION);
+	spoil(pair.bad, FORKSAFE_CAUSE_GUARD_REGION);
+	EXPECT_BOTH_WAYS(&pair, pair.bad, LOCAL, GUARD_REGION);
+}
+
+TEST(secret_memory)
+{
+	struct pair pair;
+
+	if (syscall(MEMFD_SECRET, 0) < 0)
+		SKIP(return, "this kernel has no secret memory");
+	start_pair(&pair, FORKSAFE_CAUSE_SECRET_MEMORY);
+	EXPECT_BOTH_WAYS(&pair, pair.bad, REMOTE, SECRET_MEMORY);
+}
+
+TEST(local_fork_hole)
+{
+	struct pair pair;
+	pid_t child;
+
+	start_pair(&pair, FORKSAFE_CAUSE_FORK_HOLE);
+	child = fork();
+	if (!child)
+		_exit(cma(pair.peer, true, pair.bad, pair.buffer, 8) != -EFAULT);
+	ASSERT_EQ(0, wait_code(child));
+	ASSERT_CAUSE(&pair.watch, FORK_HOLE);
+	EXPECT_EQ(FORKSAFE_SIDE_LOCAL, pair.watch.record.side);
+	EXPECT_EQ(FORKSAFE_ACTION_DONTFORK, pair.watch.record.change.action);
+	EXPECT_EQ(getpid(), pair.watch.record.change.tid);
+}
+
+TEST(bad_iovecs)
+{
+	struct iovec good[2], huge[2];
+	struct pair pair;
+	const struct {
+		const struct iovec *array;
+		unsigned long count;
+		enum forksafe_detail detail;
+	} cases[] = {
+		{ (void *)16, 1, FORKSAFE_DETAIL_UNREADABLE },
+		{ good, IOV_MAX + 1, FORKSAFE_DETAIL_TOO_MANY },
+		{ huge, 2, FORKSAFE_DETAIL_TOO_LONG },
+	};
+	size_t i;
+
+	start_pair(&pair, FORKSAFE_CAUSE_UNEXPLAINED);
+	good[0] = (struct iovec){ pair.buffer, 8 };
+	huge[0] = good[0];
+	huge[1] = (struct iovec){ pair.buffer, -1 };
+	for (i = 0; i < ARRAY_SIZE(cases); i++) {
+		EXPECT_EQ(-1,
+			  process_vm_readv(pair.peer, cases[i].array, cases[i].count, good, 1, 0));
+		ASSERT_CAUSE(&pair.watch, BAD_IOVEC);
+		EXPECT_EQ(FORKSAFE_SIDE_LOCAL, pair.watch.record.side);
+		EXPECT_EQ(cases[i].detail, pair.watch.record.detail);
+
+		EXPECT_EQ(-1,
+			  process_vm_writev(pair.peer, good, 1, cases[i].array, cases[i].count, 0));
+		ASSERT_CAUSE(&pair.watch, BAD_IOVEC);
+		EXPECT_EQ(FORKSAFE_SIDE_REMOTE, pair.watch.record.side);
+		EXPECT_EQ(cases[i].detail, pair.watch.record.detail);
+		EXPECT_EQ(cases[i].array == huge, pair.watch.record.iov_index);
+	}
+}
+
+TEST(the_cap_on_one_call)
+{
+	char *buffer = map_anonymous(3 * MIB);
+	static struct iovec pieces[IOV_MAX];
+	struct pair pair;
+	ssize_t moved;
+	int i;
+
+	for (i = 0; i < IOV_MAX; i++)
+		pieces[i] = (struct iovec){ buffer, 3 * MIB };
+	start_pair(&pair, FORKSAFE_CAUSE_UNEXPLAINED);
+	moved = process_vm_readv(pair.peer, pieces, IOV_MAX, pieces, IOV_MAX, 0);
+	ASSERT_EQ(2048 * MIB - PAGE, moved);
+	ASSERT_CAUSE(&pair.watch, CALL_CAP);
+	EXPECT_EQ(3 * MIB * IOV_MAX, pair.watch.record.requested);
+}
+
+struct deed {
+	char *page;
+	enum forksafe_action action;
+	pid_t tid;
+};
+
+static void *take_away(void *data)
+{
+	struct deed *deed = data;
+
+	deed->tid = syscall(SYS_gettid);
+	if (deed->action == FORKSAFE_ACTION_BRK) {
+		deed->page = (char *)((uintptr_t)sbrk(4 * PAGE) / PAGE * PAGE + 2 * PAGE);
+		require(sbrk(-4 * PAGE) != (void *)-1);
+		return NULL;
+	}
+	deed->page = map_over(QUIET_ADDRESS + MIB, PAGE, MAP_PRIVATE);
+	*deed->page = 1;
+	if (deed->action == FORKSAFE_ACTION_REMAP)
+		require(mremap(deed->page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+			       deed->page + MIB) != MAP_FAILED);
+	else
+		spoil(deed->page, deed->action == FORKSAFE_ACTION_UNMAP ? FORKSAFE_CAUSE_UNMAPPED :
+									  FORKSAFE_CAUSE_NO_ACCESS);
+	return NULL;
+}
+
+static void take_away_in_a_thread(void *deed)
+{
+	pthread_t thread;
+
+	require(!pthread_create(&thread, NULL, take_away, deed) && !pthread_join(thread, NULL));
+}
+
+TEST(history_tells_who_and_when)
+{
+	struct deed *deed = map_over(QUIET_ADDRESS, PAGE, MAP_SHARED);
+	const struct forksafe_change *change;
+	struct watch watch;
+	double start;
+	pid_t peer;
+	char byte;
+
+	watch_start(&watch, FORKSAFE_POLICY_OBSERVE);
+	change = &watch.record.change;
+	for (deed->action = FORKSAFE_ACTION_UNMAP; deed->action <= FORKSAFE_ACTION_PROTECT;
+	     deed->action++) {
+		start = seconds_now();
+		peer = start_peer(take_away_in_a_thread, deed);
+		usleep(20000);
+		ASSERT_EQ(-EFAULT, cma(peer, false, &byte, deed->page, 1));
+		ASSERT_EQ(1, new_records(&watch));
+		EXPECT_EQ(deed->action, change->action);
+		EXPECT_EQ(deed->tid, change->tid);
+		EXPECT_LE(20000000, change->age_ns);
+		EXPECT_GE((__u64)((seconds_now() - start) * 1e9), change->age_ns);
+	}
+
+	/* Nobody took away what was never there. */
+	ASSERT_EQ(-EFAULT, cma(peer, false, &byte, QUIET_ADDRESS + 64 * MIB, 1));
+	ASSERT_CAUSE(&watch, UNMAPPED);
+	EXPECT_EQ(FORKSAFE_ACTION_NONE, change->action);
 }
 
 TEST(healthy_calls_leave_nothing)
@@ -163,28 +393,30 @@ TEST(healthy_calls_leave_nothing)
 	EXPECT_EQ(0, transfer(&pair, true, 0, 0));
 	EXPECT_EQ(10, process_vm_readv(pair.peer, &small, 1, &large, 1, 0));
 	EXPECT_EQ(10, process_vm_readv(pair.peer, &large, 1, &small, 1, 0));
-	EXPECT_EQ(0, new_records(&pair));
+	EXPECT_EQ(0, new_records(&pair.watch));
 
-	ready.fd = pair.fd;
+	ready.fd = pair.watch.fd;
 	EXPECT_EQ(0, poll(&ready, 1, 0));
 	transfer(&pair, true, 0, LENGTH);
 	EXPECT_EQ(1, poll(&ready, 1, 0));
-	EXPECT_EQ(1, new_records(&pair));
+	EXPECT_EQ(1, new_records(&pair.watch));
 	EXPECT_EQ(0, poll(&ready, 1, 0));
 }
 
-TEST(ucx_probe_is_only_counted)
+TEST(ucx_probe_is_listed_only_on_request)
 {
 	long probes = counter(FORKSAFE_COUNTER_CMA_PROBES);
 	struct iovec *probe;
 	struct pair pair;
 
 	start_pair(&pair, FORKSAFE_CAUSE_UNMAPPED);
-	probe = (struct iovec *)(pair.buffer + 2 * PAGE);
+	probe = (struct iovec *)pair.bad;
 	*probe = (struct iovec){ probe, sizeof(*probe) };
 	ASSERT_EQ(-1, process_vm_readv(pair.peer, probe, 1, probe, 1, 0));
-	EXPECT_EQ(0, new_records(&pair));
+	EXPECT_EQ(0, new_records(&pair.watch));
 	EXPECT_LT(probes, counter(FORKSAFE_COUNTER_CMA_PROBES));
+	ASSERT_EQ(1, new_records_with(&pair.watch, FORKSAFE_READ_PROBES));
+	EXPECT_EQ(FORKSAFE_CAUSE_UCX_PROBE, pair.watch.record.cause);
 }
 
 TEST(unknown_cause_is_not_guessed)
@@ -193,38 +425,71 @@ TEST(unknown_cause_is_not_guessed)
 
 	start_pair(&pair, FORKSAFE_CAUSE_UNMAPPED);
 	ASSERT_EQ(-1, process_vm_readv(pair.peer, &(struct iovec){ pair.buffer, 1 }, 1,
-				       &(struct iovec){ pair.buffer + 2 * PAGE, 1 }, 1, 1));
-	ASSERT_EQ(1, new_records(&pair));
-	EXPECT_EQ(FORKSAFE_CAUSE_UNEXPLAINED, pair.record.cause);
-	EXPECT_EQ(EINVAL, pair.record.error);
-	EXPECT_EQ(FORKSAFE_SIDE_UNKNOWN, pair.record.side);
-	EXPECT_EQ(0, pair.record.address);
+				       &(struct iovec){ pair.bad, 1 }, 1, 1));
+	ASSERT_CAUSE(&pair.watch, UNEXPLAINED);
+	EXPECT_EQ(EINVAL, pair.watch.record.error);
+	EXPECT_EQ(FORKSAFE_SIDE_UNKNOWN, pair.watch.record.side);
+	EXPECT_EQ(0, pair.watch.record.address);
 }
 
-TEST(many_ranks_at_once)
+TEST(a_reader_is_told_how_many_it_missed)
 {
-	static struct forksafe_record records[RANKS + 1];
-	pid_t ranks[RANKS];
+	struct forksafe_read_records arg = { HEADER(arg), .records.entry_size = 1 };
 	struct pair pair;
-	struct gate start;
 	int i;
 
 	start_pair(&pair, FORKSAFE_CAUSE_UNMAPPED);
-	gate_init(&start);
+	for (i = 0; i < FORKSAFE_RECORDS_PER_USER + 7; i++)
+		transfer(&pair, false, 2 * PAGE, 1);
+	ASSERT_EQ(0, call(pair.watch.fd, FORKSAFE_READ_RECORDS, &arg));
+	EXPECT_EQ(7, arg.missed);
+	EXPECT_LE(7, arg.dropped);
+	EXPECT_EQ(FORKSAFE_RECORDS_PER_USER, new_records(&pair.watch));
+}
+
+/* Each rank fails at an address of its own, so no record can stand in for another. */
+TEST(many_ranks_at_once)
+{
+	static struct forksafe_record records[RANKS + 1];
+	struct gate start[2], done;
+	pid_t ranks[RANKS];
+	struct pair pair;
+	int round, i;
+
+	start_pair(&pair, FORKSAFE_CAUSE_UNMAPPED);
+	gate_init(&start[0]);
+	gate_init(&start[1]);
+	gate_init(&done);
 	for (i = 0; i < RANKS; i++) {
 		ranks[i] = fork();
-		if (!ranks[i]) {
-			gate_wait(&start);
-			_exit(transfer(&pair, false, 0, LENGTH) != (ssize_t)(2 * PAGE));
+		for (round = 0; !ranks[i] && round < ROUNDS; round++) {
+			gate_wait(&start[round % 2]);
+			require(transfer(&pair, false, 2 * PAGE + i, 8) == -EFAULT);
+			gate_open(&done, 1);
+		}
+		if (!ranks[i])
+			_exit(0);
+	}
+
+	for (round = 0; round < ROUNDS; round++) {
+		bool seen[RANKS] = {};
+
+		gate_open(&start[round % 2], RANKS);
+		for (i = 0; i < RANKS; i++)
+			gate_wait(&done);
+		ASSERT_EQ(RANKS,
+			  read_records(pair.watch.fd, &pair.watch.after, records, RANKS + 1));
+		for (i = 0; i < RANKS; i++) {
+			__u64 rank = records[i].address - (uintptr_t)pair.bad;
+
+			ASSERT_TRUE(rank < RANKS && !seen[rank]);
+			seen[rank] = true;
+			ASSERT_EQ(ranks[rank], records[i].pid);
+			ASSERT_EQ(FORKSAFE_CAUSE_UNMAPPED, records[i].cause);
 		}
 	}
-	gate_open(&start, RANKS);
 	for (i = 0; i < RANKS; i++)
 		EXPECT_EQ(0, wait_code(ranks[i]));
-
-	ASSERT_EQ(RANKS, read_records(pair.fd, &pair.after, records, RANKS + 1));
-	for (i = 0; i < RANKS; i++)
-		EXPECT_EQ((uintptr_t)pair.buffer + 2 * PAGE, records[i].address);
 }
 
 TEST_HARNESS_MAIN

@@ -31,8 +31,8 @@ FIXTURE(node)
 
 FIXTURE_SETUP(node)
 {
-	if (geteuid() || !getenv("FORKSAFE_TEST_DISPOSABLE"))
-		SKIP(return, "needs root on a disposable node");
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 	self->is_old = getenv("FORKSAFE_TEST_OLD_STACK");
 	self->scope = proc_number(SCOPE, "");

@@ -32,8 +32,8 @@ FIXTURE_VARIANT_ADD(memory, hugetlb) { HUGETLB };
 
 FIXTURE_SETUP(memory)
 {
-	if (geteuid() || !getenv("FORKSAFE_TEST_DISPOSABLE"))
-		SKIP(return, "needs root on a disposable node");
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 	EXPECT_EXIT(0, shell("echo +memory +pids +cpuset >%s/cgroup.subtree_control", CGROUPS));
 	ASSERT_EQ(0, shell("mkdir %1$s && echo %2$d >%1$s/cgroup.procs", CGROUP, getpid())->code);
@@ -51,14 +51,6 @@ FIXTURE_TEARDOWN_PARENT(memory)
 {
 	if (self->runs)
 		EXPECT_EXIT(0, shell("echo 0 >/proc/sys/vm/overcommit_memory; rmdir " CGROUP));
-}
-
-/* Without a fork, which is what is under test. */
-static void set(const char *path, const char *value)
-{
-	int fd = open(path, O_WRONLY);
-
-	require(fd >= 0 && write(fd, value, strlen(value)) > 0 && !close(fd));
 }
 
 static long charged(void)

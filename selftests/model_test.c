@@ -50,8 +50,7 @@ static void run_steps(unsigned long steps);
 
 static size_t below(size_t limit)
 {
-	model.random = model.random * 6364136223846793005 + 1442695040888963407;
-	return (model.random >> 33) % limit;
+	return pick(&model.random, limit);
 }
 
 static size_t offset_of(struct range range)
@@ -255,11 +254,6 @@ static void run_steps(unsigned long steps)
 	for (slot = 0; slot < MAX_CHILDREN; slot++)
 		finish_child(slot);
 	compare_arenas();
-}
-
-static unsigned long setting(const char *name, unsigned long otherwise)
-{
-	return getenv(name) ? strtoul(getenv(name), NULL, 10) : otherwise;
 }
 
 FIXTURE(model) {};

@@ -15,8 +15,8 @@ FIXTURE(persist) {
 
 FIXTURE_SETUP(persist)
 {
-	if (geteuid() || !getenv("FORKSAFE_TEST_DISPOSABLE"))
-		SKIP(return, "needs root on a disposable node");
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 }
 

@@ -222,6 +222,22 @@ static int eight_workers(void)
 		       seconds, failures ? "; wrong bytes" : "");
 }
 
+/* One mapping has the flag, which the program wanted for the half that is not registered. */
+static int dontfork_beside_buffer(void)
+{
+	char *buffer = map_anonymous(2 * MIB);
+	pid_t child;
+
+	fill(buffer, 2 * MIB, 1);
+	require(!madvise(buffer, 2 * MIB, MADV_DONTFORK));
+	rdma_register(&rdma, buffer, MIB);
+	child = fork();
+	if (!child)
+		_exit(!holds(buffer, MIB, 1) || mappings_between(buffer + MIB, MIB));
+	return child_verdict(child) |
+	       verdict(mapping_has_flag(buffer, "dc"), "the parent's flag was checked");
+}
+
 /* Not a failure in itself: it tells the tests which faults this stack has. */
 static int uses_dontfork(void)
 {
@@ -243,6 +259,7 @@ static const struct {
 	{ "part-of-huge-page", part_of_huge_page },
 	{ "dma", dma_after_fork },
 	{ "workers", eight_workers },
+	{ "own-dontfork", dontfork_beside_buffer },
 	{ "uses-dontfork", uses_dontfork },
 };
 

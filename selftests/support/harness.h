@@ -7,10 +7,11 @@
 #include "command.h"
 #include "module.h"
 #include "util.h"
+#include "watch.h"
 
-/* The harness's own is too short under emulation. */
+/* The runner's timeout is the one that counts: this one cannot be raised for a long run. */
 #undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 600
+#define TEST_TIMEOUT_DEFAULT 86400
 
 /* Each evaluates its arguments once, so they can run commands. */
 #define EXPECT_PART(wanted, whole, part)					\
@@ -23,6 +24,22 @@
 
 #define EXPECT_CONTAINS(whole, part) EXPECT_PART(true, whole, part)
 #define EXPECT_LACKS(whole, part) EXPECT_PART(false, whole, part)
+
+/* The watched job has left exactly one new record, which has this cause. */
+#define ASSERT_CAUSE(watch, name)					\
+	do {								\
+		ASSERT_EQ(1, new_records(watch));			\
+		ASSERT_EQ(FORKSAFE_CAUSE_##name, (watch)->record.cause);	\
+		EXPECT_LT(0, cause_counter(FORKSAFE_CAUSE_##name));	\
+	} while (0)
+
+#define NOT_DISPOSABLE "needs root on a disposable node"
+
+/* Whether a test may disturb the node. */
+static inline bool is_disposable(void)
+{
+	return !geteuid() && getenv("FORKSAFE_TEST_DISPOSABLE");
+}
 
 #define EXPECT_EXIT(expected, command_run)						\
 	do {									\

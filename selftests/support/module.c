@@ -66,11 +66,11 @@ struct forksafe_info node_info(void)
 	return info;
 }
 
-long counter(enum forksafe_counter which)
+static long read_counter(unsigned int which, unsigned int flags)
 {
 	__u64 values[64];
 	struct forksafe_get_counters arg = {
-		HEADER(arg),
+		.header = { sizeof(arg), flags },
 		.values = { (uintptr_t)values, sizeof(*values), 64 },
 	};
 	int fd = device_open();
@@ -78,6 +78,16 @@ long counter(enum forksafe_counter which)
 	require(!call(fd, FORKSAFE_GET_COUNTERS, &arg) && which < arg.values.count);
 	close(fd);
 	return (long)values[which];
+}
+
+long counter(enum forksafe_counter which)
+{
+	return read_counter(which, 0);
+}
+
+long cause_counter(enum forksafe_cause cause)
+{
+	return read_counter(cause, FORKSAFE_COUNT_CAUSES);
 }
 
 int own_mark_count(void)
@@ -108,6 +118,22 @@ int read_records(int fd, __u64 *after, struct forksafe_record *records, unsigned
 		*after = records[count - 1].serial;
 	}
 	return (int)count;
+}
+
+bool gauges_return_to_zero(void)
+{
+	enum forksafe_counter gauge = 0;
+	int tries = 0;
+
+	while (gauge <= FORKSAFE_COUNTER_SNAPSHOT_BYTES) {
+		if (!counter(gauge))
+			gauge++;
+		else if (++tries < 600)
+			usleep(100000);
+		else
+			return false;
+	}
+	return true;
 }
 
 void become_user(uid_t uid)

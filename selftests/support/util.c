@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Byte patterns, /proc, and keeping processes in step. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,6 +72,26 @@ void *map_over(void *start, size_t length, int kind)
 	return mapped;
 }
 
+void set(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY);
+
+	require(fd >= 0 && write(fd, value, strlen(value)) > 0 && !close(fd));
+}
+
+long setting(const char *variable, long otherwise)
+{
+	const char *value = getenv(variable);
+
+	return value ? strtol(value, NULL, 0) : otherwise;
+}
+
+uint64_t pick(uint64_t *state, uint64_t limit)
+{
+	*state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return (*state >> 24) % limit;
+}
+
 double seconds_now(void)
 {
 	struct timespec now;
@@ -131,6 +152,21 @@ bool mapping_has_flag(const void *address, const char *flag)
 			found = strstr(line + 8, flag);
 	fclose(smaps);
 	return found;
+}
+
+void *mapping_named(const char *name)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	uintptr_t start = 0, end;
+	char line[512];
+
+	require(maps);
+	while (!start && fgets(line, sizeof(line), maps))
+		if (strstr(line, name))
+			parse_range(line, &start, &end);
+	fclose(maps);
+	require(start);
+	return (void *)start;
 }
 
 int mappings_between(const void *start, size_t length)

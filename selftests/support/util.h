@@ -28,6 +28,12 @@ bool is_zero(const void *start, size_t length);
 void *map_anonymous(size_t length);
 /* New anonymous memory in place of the old. @kind has MAP_PRIVATE or MAP_SHARED. */
 void *map_over(void *start, size_t length, int kind);
+/* Writes @value to a file such as a sysctl, without a fork. */
+void set(const char *path, const char *value);
+/* The variable's value, or @otherwise. */
+long setting(const char *variable, long otherwise);
+/* Below @limit, and the same for the same *@state. */
+uint64_t pick(uint64_t *state, uint64_t limit);
 double seconds_now(void);
 
 /* The number after @key in a file such as /proc/PID/status, or -1. */
@@ -35,6 +41,8 @@ long proc_number(const char *path, const char *key);
 long pss_bytes(pid_t pid);
 /* Whether the mapping at @address has a flag of /proc/self/smaps, such as "dc". */
 bool mapping_has_flag(const void *address, const char *flag);
+/* The start of the mapping that /proc/self/maps calls @name. */
+void *mapping_named(const char *name);
 int mappings_between(const void *start, size_t length);
 
 /* Holds processes back until gate_open(). */

@@ -161,3 +161,10 @@ lock_cache() {
 	exec 9>"$CACHE/lock"
 	flock -n 9 || die "another run is using $CACHE"
 }
+
+# For the guests that boot after it: a second NUMA node, with memory and no CPU.
+use_two_nodes() {
+	export FORKSAFE_QEMU_OPTIONS="-object memory-backend-ram,id=near,size=2816M,prealloc=on \
+		-object memory-backend-ram,id=far,size=256M \
+		-numa node,cpus=0-1,memdev=near -numa node,memdev=far"
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* What the module sees and does for programs that have no libforksafe, and without each hook. */
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "support/harness.h"
+
+#define UNLOAD_RDMA "rdma link delete rxe0 && modprobe -r rdma_ucm rdma_rxe && "	\
+		    "for i in 1 2 3; do rmmod $(ls /sys/module/ib_core/holders) ib_core; done; " \
+		    "[ ! -e /sys/module/ib_core ]"
+#define LOAD_RDMA "modprobe -a rdma_rxe ib_uverbs rdma_ucm && "			\
+		  "rdma link add rxe0 type rxe netdev dummy0 && chmod 666 /dev/infiniband/*"
+
+FIXTURE(node) {
+	bool runs;
+	struct watch watch;
+};
+
+FIXTURE_SETUP(node)
+{
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	self->runs = true;
+}
+
+FIXTURE_TEARDOWN_PARENT(node)
+{
+	if (!self->runs)
+		return;
+	if (shell("grep -q '[a-z]' /sys/module/forksafe/parameters/without")->code != 1)
+		EXPECT_EXIT(0, shell(UNLOAD " && modprobe forksafe"));
+	EXPECT_EXIT(0, shell("fsctl policy set observe"));
+	EXPECT_TRUE(gauges_return_to_zero());
+}
+
+static const struct forksafe_record *stock_fork_of(struct watch *watch, const char *job)
+{
+	shell("%s", job);
+	require(new_records_with(watch, FORKSAFE_READ_STOCK_FORKS));
+	require(watch->record.event == FORKSAFE_EVENT_STOCK_FORK);
+	return &watch->record;
+}
+
+TEST_F(node, observe_records_who_would_gain)
+{
+	bool corrupts = !(node_info().features & FORKSAFE_FEATURE_HUGETLB_COPY);
+	long wasteful = counter(FORKSAFE_COUNTER_FORKS_WASTEFUL);
+	long unsafe = counter(FORKSAFE_COUNTER_FORKS_UNSAFE);
+	const struct forksafe_record *record;
+
+	watch_start(&self->watch, FORKSAFE_POLICY_DEFAULT);
+	record = stock_fork_of(&self->watch, "verbs_job read");
+	EXPECT_EQ(FORKSAFE_CAUSE_FORK_COPIES, record->cause);
+	EXPECT_EQ(MIB + PAGE, record->copied_bytes);
+	EXPECT_STREQ("verbs_job", record->comm);
+	EXPECT_EQ(wasteful + 1, counter(FORKSAFE_COUNTER_FORKS_WASTEFUL));
+
+	record = stock_fork_of(&self->watch, "verbs_job own-dontfork");
+	EXPECT_EQ(FORKSAFE_CAUSE_FORK_HIDES, record->cause);
+	EXPECT_EQ(MIB, record->hidden_bytes);
+	EXPECT_EQ(unsafe + 1, counter(FORKSAFE_COUNTER_FORKS_UNSAFE));
+
+	record = stock_fork_of(&self->watch, "verbs_job dma hugetlb");
+	EXPECT_EQ(corrupts ? FORKSAFE_CAUSE_FORK_CORRUPTS : FORKSAFE_CAUSE_FORK_COPIES,
+		  record->cause);
+	EXPECT_EQ(corrupts, !!record->exposed_bytes);
+
+	/* One small buffer is neither. */
+	EXPECT_EXIT(0, shell("verbs_job malloc"));
+	EXPECT_EQ(0, new_records_with(&self->watch, FORKSAFE_READ_STOCK_FORKS));
+}
+
+static double copies_by_workers(const char *environment)
+{
+	struct outcome *job = shell("%s " AS_ALICE "verbs_job workers 8", environment);
+
+	require(!job->code);
+	return strtod(strstr(job->out, "copies ") + strlen("copies "), NULL);
+}
+
+TEST_F(node, share_gives_unwrapped_workers_one_copy)
+{
+	EXPECT_TRUE(copies_by_workers("") > 7.5);
+	EXPECT_EXIT(0, shell("fsctl policy set share"));
+	EXPECT_TRUE(copies_by_workers("") < 1.5);
+	EXPECT_TRUE(copies_by_workers("RDMAV_FORK_SAFE=1") < 1.5);
+}
+
+TEST_F(node, whose_dontfork_wins)
+{
+	EXPECT_CONTAINS(shell("verbs_job own-dontfork")->out, "Segmentation fault");
+	EXPECT_EXIT(0, shell("fsctl policy set copy && " AS_ALICE "verbs_job own-dontfork"));
+	EXPECT_EXIT(0, shell("fsctl policy set share && " AS_ALICE "verbs_job own-dontfork"));
+	EXPECT_CONTAINS(shell("fsctl run verbs_job own-dontfork")->out, "Segmentation fault");
+}
+
+TEST_F(node, the_rdma_modules_come_and_go)
+{
+	int round;
+
+	if (access("/sys/module/ib_core/refcnt", F_OK))
+		SKIP(return, "the RDMA core is built in");
+	EXPECT_EXIT(0, shell("fsctl policy set share"));
+	for (round = 0; round < 2; round++) {
+		EXPECT_EXIT(0, shell(UNLOAD_RDMA));
+		if (round)
+			EXPECT_EXIT(0, shell(UNLOAD " && modprobe forksafe policy=share"));
+		EXPECT_FALSE(node_info().features & FORKSAFE_FEATURE_DISCOVERY);
+		EXPECT_EXIT(0, shell(LOAD_RDMA));
+		EXPECT_TRUE(node_info().features & FORKSAFE_FEATURE_DISCOVERY);
+		EXPECT_EXIT(0, shell("verbs_job own-dontfork"));
+	}
+}
+
+TEST_F(node, a_missing_hook_costs_its_feature_alone)
+{
+	static const struct {
+		const char *name;
+		__u64 feature;
+	} hooks[] = {
+		{ "birth", FORKSAFE_FEATURE_BIRTH }, { "discovery", FORKSAFE_FEATURE_DISCOVERY },
+		{ "cma", FORKSAFE_FEATURE_CMA },     { "yama", FORKSAFE_FEATURE_YAMA },
+		{ "exec", FORKSAFE_FEATURE_EXEC },   { "seccomp", FORKSAFE_FEATURE_SECCOMP },
+		{ "crash", FORKSAFE_FEATURE_CRASH },
+	};
+	struct forksafe_info all = node_info();
+	long snapshots;
+	size_t i;
+	char byte;
+
+	ASSERT_EQ(all.known_features, all.features | FORKSAFE_FEATURE_HUGETLB_COPY);
+	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
+		EXPECT_EXIT(0, shell(UNLOAD " && modprobe forksafe without=%s", hooks[i].name));
+		EXPECT_EQ(all.features & ~hooks[i].feature, node_info().features);
+
+		snapshots = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED);
+		EXPECT_EXIT(0, shell("fsctl run verbs_job read"));
+		EXPECT_EQ(snapshots + 1, counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED));
+		EXPECT_EQ(-EFAULT, cma(getpid(), false, &byte, QUIET_ADDRESS, 1));
+		EXPECT_EQ(hooks[i].feature != FORKSAFE_FEATURE_CMA,
+			  cause_counter(FORKSAFE_CAUSE_UNMAPPED));
+	}
+}
+
+/* The zero device, under a GPU's name. */
+TEST_F(node, a_gpu_is_claimed_on_evidence)
+{
+	char *reserved = mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), byte;
+	const char *node = "/dev/nvidia-selftest";
+	int fd;
+
+	watch_start(&self->watch, FORKSAFE_POLICY_DEFAULT);
+	ASSERT_EQ(-EFAULT, cma(getpid(), false, &byte, reserved, 1));
+	ASSERT_CAUSE(&self->watch, NO_ACCESS);
+	EXPECT_STREQ("", self->watch.record.gpu);
+
+	ASSERT_EQ(0, mknod(node, S_IFCHR | 0600, makedev(1, 5)));
+	fd = open(node, O_RDONLY);
+	unlink(node);
+	ASSERT_NE(MAP_FAILED, mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE, fd, 0));
+	ASSERT_EQ(-EFAULT, cma(getpid(), false, &byte, reserved, 1));
+	ASSERT_CAUSE(&self->watch, NO_ACCESS);
+	EXPECT_STREQ("nvidia-selftest", self->watch.record.gpu);
+}
+
+TEST_HARNESS_MAIN
