@@ -215,13 +215,14 @@ TEST(low_and_kernel_addresses)
 	EXPECT_BOTH_WAYS(&pair, KERNEL_POINTER, LOCAL, KERNEL_ADDRESS);
 }
 
-/* The one VM_PFNMAP mapping that every process has. */
+/* Every process has this mapping, which is VM_PFNMAP or, on newer kernels, VM_IO alone. */
 TEST(device_memory)
 {
 	struct pair pair;
 
 	start_pair(&pair, FORKSAFE_CAUSE_UNEXPLAINED);
-	ASSERT_TRUE(mapping_has_flag(mapping_named("[vvar]"), "pf"));
+	ASSERT_TRUE(mapping_has_flag(mapping_named("[vvar]"), "pf") ||
+		    mapping_has_flag(mapping_named("[vvar]"), "io"));
 	EXPECT_BOTH_WAYS(&pair, mapping_named("[vvar]"), REMOTE, DEVICE_MEMORY);
 	EXPECT_STREQ("[vvar]", pair.watch.record.map_name);
 }
