@@ -96,6 +96,9 @@ install-tools: tools
 		packaging/prometheus/forksafe-alerts.yml
 	install -Dm644 packaging/completion/fsctl.bash $(DESTDIR)$(BASHDIR)/fsctl
 	install -Dm644 -t $(DESTDIR)$(ZSHDIR) packaging/completion/_fsctl
+	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/Makefile \
+		packaging/slurm/spank_forksafe.c
+	install -m755 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/task-prolog
 	for page in $(MAN_PAGES); do \
 		install -Dm644 -t $(DESTDIR)$(MANDIR)/man$${page##*.} $$page || exit; \
 	done
