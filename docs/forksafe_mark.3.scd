@@ -36,10 +36,12 @@ range has been unmapped since. Call it after the deregistration.
 
 # PRELOADED
 
-Preloaded, or linked before libibverbs, the library marks every registration that
-libibverbs makes. In a protected process:
+Preloaded, or linked before libibverbs, the library has every registration that
+libibverbs makes marked: by the module where that can see it, and otherwise by itself.
+In a protected process:
 
-- libibverbs never uses MADV_DONTFORK, whatever *RDMAV_FORK_SAFE* says.
+- libibverbs never uses MADV_DONTFORK, whatever *RDMAV_FORK_SAFE* says, and even if it
+  was built with -Bsymbolic-functions. The program's own *madvise*(2) goes through.
 - *ibv_fork_init*() returns 0 at any time, and *ibv_is_fork_initialized*() returns
   IBV_FORK_UNNEEDED.
 - *getenv*(3) tells all but libibverbs that *RDMAV_FORK_SAFE* and *IBV_FORK_SAFE*
@@ -48,9 +50,6 @@ libibverbs makes. In a protected process:
   1.11.1 and 1.11.2 abort on a 0. This was never tried on such an adapter.
 
 In any other process the stack behaves as it does without the library.
-
-A libibverbs that was built with -Bsymbolic-functions makes no marks, so its
-children get the kernel's copy. Hugetlb memory is kept safe even then.
 
 # RETURN VALUE
 
