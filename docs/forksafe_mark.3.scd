@@ -46,8 +46,8 @@ In a protected process:
   IBV_FORK_UNNEEDED.
 - *getenv*(3) tells all but libibverbs that *RDMAV_FORK_SAFE* and *IBV_FORK_SAFE*
   are set, so that libfabric 1.11 does not abort. The environment is not changed.
-- libfabric 1.11 alone gets EINVAL from *ibv_fork_init*(), since on an EFA adapter
-  1.11.1 and 1.11.2 abort on a 0. This was never tried on such an adapter.
+- libfabric 1.11 and 1.12 alone get EINVAL from *ibv_fork_init*(), since on an EFA
+  adapter 1.11.1 to 1.12.1 abort on a 0. This was never tried on such an adapter.
 
 In any other process the stack behaves as it does without the library.
 

@@ -49,7 +49,7 @@ static struct forksafe_process *settle_and_anchor(enum forksafe_policy wish, boo
 
 int forksafe_attach(struct forksafe_attach *arg)
 {
-	bool marks_itself = arg->header.flags & FORKSAFE_ATTACH_MARKS_ITSELF;
+	bool marks_itself = !(arg->header.flags & FORKSAFE_ATTACH_DISCOVER);
 	struct forksafe_process *process;
 	enum forksafe_policy wish = arg->policy;
 
@@ -68,8 +68,8 @@ int forksafe_attach(struct forksafe_attach *arg)
 			return PTR_ERR(process);
 		marks_itself = true;
 	}
-	if (process && marks_itself)
-		WRITE_ONCE(process->marks_itself, true);
+	if (process)
+		WRITE_ONCE(process->marks_itself, marks_itself);
 	return 0;
 }
 

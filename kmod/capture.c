@@ -22,8 +22,11 @@
 #define SEGMENT_PAGES (SEGMENT_BATCHES * BATCH_PAGES)
 /* A first copy takes its pages this many at a time, from the allocator and from the cgroup. */
 #define STOCK_ORDER PAGE_ALLOC_COSTLY_ORDER
-/* A child that has mapped more new pages than this could keep a failed fork from freeing them. */
-#define MAX_NEW_PAGES_IN_EARLY_BATCH (BATCH_PAGES / 32)
+/*
+ * Past this many copies in a batch, nothing more is mapped early. The cgroup may fill
+ * up, and then a failed fork must free its pages, and not ask for page tables.
+ */
+#define FEW_COPIES (BATCH_PAGES / 32)
 
 /* Fail the child rather than have the OOM killer choose, perhaps, the parent. */
 #define GFP_PATIENT (GFP_USER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -36,15 +39,17 @@
  * @live: references to the parent's pages; each is dropped once it is dealt with
  * @memcg: the job's
  * @skip_zeroes: false for hugetlb, whose replacement has no zero page to map
- * @mappable: for each batch, whether it is complete and may be mapped early
- * @err: why that failed
+ * @done: for each batch
+ * @needs_memory: a batch has made more than a few copies, or could not make one
+ * @err: why the early mapping failed
  */
 struct capture {
 	struct forksafe_segment *segment;
 	struct page **live;
 	struct mem_cgroup *memcg;
 	bool skip_zeroes;
-	bool mappable[SEGMENT_BATCHES];
+	bool done[SEGMENT_BATCHES];
+	bool needs_memory;
 	int err;
 };
 
@@ -113,20 +118,20 @@ static void capture_batch(unsigned long batch, void *data)
 {
 	struct capture *capture = data;
 	unsigned long i = batch * BATCH_PAGES, end = min(i + BATCH_PAGES, capture->segment->count);
-	unsigned long new_pages = 0;
+	unsigned long copies = 0;
 	struct stock stock = {};
-	bool complete = true;
 	struct page *live;
+	bool copied;
 
 	for (; i < end; i++) {
 		live = capture->live[i];
 		if (!reuse_earlier(capture, i) &&
 		    !(capture->skip_zeroes && same_contents(live, ZERO_PAGE(0)))) {
-			if (!copy_into(capture, i, alloc_beside(capture, live, &stock))) {
-				complete = false;
+			copied = copy_into(capture, i, alloc_beside(capture, live, &stock));
+			if (!copied || ++copies == FEW_COPIES)
+				WRITE_ONCE(capture->needs_memory, true);
+			if (!copied)
 				continue;
-			}
-			new_pages++;
 		}
 		put_page(live);
 		capture->live[i] = NULL;
@@ -135,8 +140,7 @@ static void capture_batch(unsigned long batch, void *data)
 		put_page(stock.pages + --stock.count);
 
 	/* Pairs with map_early(). */
-	smp_store_release(&capture->mappable[batch],
-			  complete && new_pages <= MAX_NEW_PAGES_IN_EARLY_BATCH);
+	smp_store_release(&capture->done[batch], true);
 }
 
 /*
@@ -180,7 +184,8 @@ static void map_early(void *data)
 		first = segment->nr_mapped;
 		count = min(BATCH_PAGES, segment->count - first);
 		/* Pairs with capture_batch(). */
-		if (!count || !smp_load_acquire(&capture->mappable[first / BATCH_PAGES]))
+		if (!count || !smp_load_acquire(&capture->done[first / BATCH_PAGES]) ||
+		    READ_ONCE(capture->needs_memory))
 			return;
 		capture->err = forksafe_map_pages(segment->target,
 						  segment->address + (first << PAGE_SHIFT),

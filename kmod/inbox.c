@@ -89,9 +89,11 @@ void forksafe_inbox_revoke(struct forksafe_inbox *inbox, struct forksafe_mark *m
 	spin_unlock(&inbox->lock);
 }
 
+/* Returns how many are then waiting, or an error. */
 int forksafe_inbox_post_unmap(struct forksafe_inbox *inbox, const struct forksafe_unmap *unmap)
 {
 	struct forksafe_unmap *copy = NULL;
+	int waiting;
 
 	if (READ_ONCE(inbox->nr_unmaps) < MAX_UNMAPS)
 		copy = kmemdup(unmap, sizeof(*unmap), FORKSAFE_GFP_NOTE);
@@ -101,9 +103,10 @@ int forksafe_inbox_post_unmap(struct forksafe_inbox *inbox, const struct forksaf
 	spin_lock(&inbox->lock);
 	copy->serial = inbox->last_serial;
 	list_add_tail(&copy->node, &inbox->unmaps);
-	WRITE_ONCE(inbox->nr_unmaps, inbox->nr_unmaps + 1);
+	waiting = inbox->nr_unmaps + 1;
+	WRITE_ONCE(inbox->nr_unmaps, waiting);
 	spin_unlock(&inbox->lock);
-	return 0;
+	return waiting;
 }
 
 /* The first arrival, unless an unmap came before it. */

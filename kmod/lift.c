@@ -154,16 +154,15 @@ struct forksafe_run forksafe_lift_moving(void)
 }
 
 /*
- * In task work, if marked pages were moved @from there. A mapping that moves takes
+ * In task work, if it moved marked pages alone. A mapping that moves takes
  * its flag along, and libibverbs will look for that in the old place.
  */
-void forksafe_lift_moved(unsigned long from)
+void forksafe_lift_moved(void)
 {
 	unsigned long to = forksafe_syscall_result();
 	struct vm_area_struct *vma;
 
-	if (!from || from != forksafe_lift_moving().start || IS_ERR_VALUE(to) ||
-	    mmap_write_lock_killable(current->mm))
+	if (IS_ERR_VALUE(to) || mmap_write_lock_killable(current->mm))
 		return;
 	vma = find_vma(current->mm, to);
 	if (vma && vma->vm_start == to && has_dontfork(vma) &&

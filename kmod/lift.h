@@ -18,7 +18,7 @@ void forksafe_lift(struct forksafe_process *process, unsigned long start, unsign
 int forksafe_lift_restore(struct forksafe_process *process, struct list_head *trims);
 
 struct forksafe_run forksafe_lift_moving(void);
-void forksafe_lift_moved(unsigned long from);
+void forksafe_lift_moved(void);
 void forksafe_trims_free(struct list_head *trims);
 
 #endif /* FORKSAFE_LIFT_H */

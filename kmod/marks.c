@@ -183,31 +183,35 @@ static void lock_marks(struct forksafe_marks *marks)
 	}
 }
 
-/* Returns whether forksafe_marks_catch_up() has anything to do. */
+/* Returns whether to call forksafe_marks_catch_up(): once for many unmaps in a row. */
 bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
 			     struct forksafe_run moved)
 {
 	const struct forksafe_unmap unmap = { .pages = pages, .moved = moved };
+	int waiting;
 
 	if (pages.start >= pages.end || !READ_ONCE(marks->inbox.nr_marks))
 		return false;
-	if (forksafe_inbox_post_unmap(&marks->inbox, &unmap)) {
+	waiting = forksafe_inbox_post_unmap(&marks->inbox, &unmap);
+	if (waiting < 0) {
 		lock_marks(marks);
 		apply_unmap(marks, &unmap);
 		mutex_unlock(&marks->lock);
 	}
-	return true;
+	return waiting == 1 || (moved.end && pages.start <= moved.start && moved.start < pages.end);
 }
 
-/* Returns @marks->moved, once. */
-unsigned long forksafe_marks_catch_up(struct forksafe_marks *marks)
+/* Tells, once, whether marked pages alone were @moved from there. */
+bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved)
 {
-	unsigned long moved = 0;
+	bool matches;
 
 	lock_marks(marks);
-	swap(moved, marks->moved);
+	matches = moved && marks->moved == moved;
+	if (matches)
+		marks->moved = 0;
 	mutex_unlock(&marks->lock);
-	return moved;
+	return matches;
 }
 
 void forksafe_marks_init(struct forksafe_marks *marks)
@@ -253,6 +257,7 @@ int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsi
 	if (!mark)
 		return -ENOMEM;
 	forksafe_mark_init(mark, address, length, FORKSAFE_SOURCE_PROGRAM);
+	/* The lock only makes room, by freeing what has been unmarked. */
 	lock_marks(marks);
 	err = forksafe_inbox_post(&marks->inbox, mark);
 	mutex_unlock(&marks->lock);

@@ -52,7 +52,7 @@ int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address,
 			  unsigned long length);
 bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
 			     struct forksafe_run moved);
-unsigned long forksafe_marks_catch_up(struct forksafe_marks *marks);
+bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved);
 bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_size,
 			      enum forksafe_rounding rounding, struct forksafe_run *run);
 unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,

@@ -75,8 +75,8 @@ static void after_unmap(struct forksafe_work *work)
 {
 	struct forksafe_process *process = current->mm ? forksafe_process_of(current->mm) : NULL;
 
-	if (process)
-		forksafe_lift_moved(forksafe_marks_catch_up(&process->marks));
+	if (process && forksafe_marks_catch_up(&process->marks, forksafe_lift_moving().start))
+		forksafe_lift_moved();
 }
 
 static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)

@@ -86,8 +86,8 @@ bool forksafe_transfer_surely_complete(const struct forksafe_transfer *transfer)
 }
 
 /*
- * UCX tests its permission with one iovec that points at itself, given for both
- * sides. It means nothing in the peer, and an EFAULT is the answer hoped for.
+ * UCX tests its permission with one iovec, given for both sides, that points at itself
+ * or, after 1.22, is as long as itself and NULL. An EFAULT is the answer hoped for.
  */
 bool forksafe_transfer_is_probe(const struct forksafe_transfer *transfer)
 {
@@ -96,5 +96,6 @@ bool forksafe_transfer_is_probe(const struct forksafe_transfer *transfer)
 
 	return !transfer->write && local->array == remote->array && local->count == 1 &&
 	       remote->count == 1 && !forksafe_iovec_read(local, 0, &buffer) &&
-	       buffer.base == (unsigned long)local->array;
+	       (buffer.base ? buffer.base == (unsigned long)local->array :
+			      buffer.length == entry_size(local));
 }

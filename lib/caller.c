@@ -41,7 +41,8 @@ bool caller_is_libibverbs(const void *return_address)
 	return same_object(return_address, libibverbs_function(&any));
 }
 
-bool caller_is_libfabric_1_11(const void *return_address)
+/* One of the releases that abort if libibverbs says that fork support is on. */
+bool caller_is_wary_libfabric(const void *return_address)
 {
 	uint32_t (*fi_version)(void);
 	Dl_info caller;
@@ -54,7 +55,8 @@ bool caller_is_libfabric_1_11(const void *return_address)
 	if (!handle)
 		return false;
 	fi_version = dlsym(handle, "fi_version");
-	found = same_object(return_address, fi_version) && fi_version() == FABRIC_VERSION(1, 11);
+	found = same_object(return_address, fi_version) &&
+		(fi_version() == FABRIC_VERSION(1, 11) || fi_version() == FABRIC_VERSION(1, 12));
 	dlclose(handle);
 	return found;
 }

@@ -11,7 +11,7 @@ struct verbs_function {
 };
 
 bool caller_is_libibverbs(const void *return_address);
-bool caller_is_libfabric_1_11(const void *return_address);
+bool caller_is_wary_libfabric(const void *return_address);
 void *libibverbs_function(struct verbs_function *function);
 
 #endif /* FORKSAFE_LIB_CALLER_H */

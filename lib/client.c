@@ -22,7 +22,6 @@ static _Atomic dev_t device_number;
 /* Zero until the first answer, a policy or an error. The stack has acted on that. */
 static atomic_int settled_policy;
 
-enum marker { MARKER_UNDECIDED, MARKER_KERNEL, MARKER_LIBRARY };
 static atomic_int marker;
 
 /* Programs close descriptors that they do not know, and reuse the numbers. */
@@ -85,8 +84,8 @@ static int attach(enum forksafe_policy wish)
 	int err = -EINVAL;
 
 	/* A module that does not know the flag marks nothing by itself. */
-	if (marker == MARKER_LIBRARY) {
-		request.header.flags = FORKSAFE_ATTACH_MARKS_ITSELF;
+	if (marker != MARKER_LIBRARY) {
+		request.header.flags = FORKSAFE_ATTACH_DISCOVER;
 		err = client_ioctl(FORKSAFE_ATTACH, &request);
 	}
 	if (err == -EINVAL) {
@@ -159,30 +158,29 @@ bool client_is_settled(void)
 	return settled_policy;
 }
 
-static bool kernel_can_mark(void)
+static enum marker choose_marker(void)
 {
-	/* Without the second, only a mark made beforehand can refuse what cannot be protected. */
-	const __u64 needed = FORKSAFE_FEATURE_DISCOVERY | FORKSAFE_FEATURE_HUGETLB_COPY;
 	struct forksafe_info info = { .header.size = sizeof(info) };
 	int saved_errno = errno;
-	/* These drivers pin memory by themselves, where the module does not look. */
-	bool bypassed =
-		!access("/sys/module/usnic_verbs", F_OK) || !access("/sys/module/siw", F_OK);
+	bool bypassed;
 
+	/* These drivers may pin memory by themselves, where the module does not look. */
+	bypassed = !access("/sys/module/usnic_verbs", F_OK) || !access("/sys/module/siw", F_OK);
 	errno = saved_errno;
-	return !bypassed && !client_ioctl(FORKSAFE_GET_INFO, &info) &&
-	       (info.features & needed) == needed;
+	if (bypassed || client_ioctl(FORKSAFE_GET_INFO, &info) ||
+	    !(info.features & FORKSAFE_FEATURE_DISCOVERY))
+		return MARKER_LIBRARY;
+	return info.features & FORKSAFE_FEATURE_HUGETLB_COPY ? MARKER_KERNEL :
+							       MARKER_KERNEL_IF_SAFE;
 }
 
-/* Whether registrations are ours to mark. The module does it at a fraction of the cost. */
-bool client_must_mark(void)
+/* The module marks at a fraction of the cost, and sees a closed device release its regions. */
+enum marker client_marker(void)
 {
 	int undecided = MARKER_UNDECIDED;
 
-	if (!marker &&
-	    atomic_compare_exchange_strong(&marker, &undecided,
-					   kernel_can_mark() ? MARKER_KERNEL : MARKER_LIBRARY) &&
+	if (!marker && atomic_compare_exchange_strong(&marker, &undecided, choose_marker()) &&
 	    marker == MARKER_LIBRARY)
 		attach(client_policy());
-	return marker == MARKER_LIBRARY;
+	return marker;
 }

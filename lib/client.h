@@ -9,12 +9,20 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* Who marks this process's registrations. */
+enum marker {
+	MARKER_UNDECIDED,
+	MARKER_KERNEL,
+	MARKER_KERNEL_IF_SAFE, /* a trial mark must first show that the range can be protected */
+	MARKER_LIBRARY,
+};
+
 /* None of these changes errno. Failures are negative errno values. */
 int client_policy(void);
 int client_ioctl(unsigned long request, void *argument);
 int client_mark(const void *address, size_t length);
 int client_unmark(const void *address, size_t length);
-bool client_must_mark(void);
+enum marker client_marker(void);
 bool client_is_settled(void);
 
 static inline bool client_protected(void)

@@ -34,11 +34,11 @@ int ibv_fork_init(void)
 	int (*original)(void);
 
 	/*
-	 * libfabric 1.11.1 and 1.11.2 call this on an EFA device to learn if
+	 * libfabric 1.11.1 to 1.12.1 call this on an EFA device to learn if
 	 * libibverbs is using MADV_DONTFORK, and abort if it is. It is not.
 	 */
 	if (client_protected())
-		return caller_is_libfabric_1_11(__builtin_return_address(0)) ? EINVAL : 0;
+		return caller_is_wary_libfabric(__builtin_return_address(0)) ? EINVAL : 0;
 
 	original = libibverbs_function(&fork_init);
 	return original ? original() : EOPNOTSUPP;
@@ -61,13 +61,15 @@ int ibv_dontfork_range(void *base, size_t size)
 
 	if (!policy_protects(policy)) {
 		err = call_original(&dontfork_range, base, size);
-		if (!err && policy == FORKSAFE_POLICY_OBSERVE && client_must_mark())
+		if (!err && policy == FORKSAFE_POLICY_OBSERVE && client_marker() == MARKER_LIBRARY)
 			client_mark(base, size);
 		return err;
 	}
 
+	err = client_marker() == MARKER_KERNEL ? 0 : client_mark(base, size);
+	if (!err && client_marker() == MARKER_KERNEL_IF_SAFE)
+		client_unmark(base, size);
 	/* A range that is not this process's memory is for the driver to judge. */
-	err = client_must_mark() ? client_mark(base, size) : 0;
 	if (!err || err == -EINVAL || err == -EOVERFLOW || err == -ENXIO)
 		return 0;
 	errno = -err;
@@ -78,7 +80,7 @@ int ibv_dofork_range(void *base, size_t size)
 {
 	int policy = client_policy();
 
-	if (policy >= FORKSAFE_POLICY_OBSERVE && client_must_mark())
+	if (policy >= FORKSAFE_POLICY_OBSERVE && client_marker() == MARKER_LIBRARY)
 		client_unmark(base, size);
 	return policy_protects(policy) ? 0 : call_original(&dofork_range, base, size);
 }

@@ -414,9 +414,11 @@ TEST(ucx_probe_is_listed_only_on_request)
 	probe = (struct iovec *)pair.bad;
 	*probe = (struct iovec){ probe, sizeof(*probe) };
 	ASSERT_EQ(-1, process_vm_readv(pair.peer, probe, 1, probe, 1, 0));
+	probe->iov_base = NULL;
+	ASSERT_EQ(-1, process_vm_readv(pair.peer, probe, 1, probe, 1, 0));
 	EXPECT_EQ(0, new_records(&pair.watch));
 	EXPECT_LT(probes, counter(FORKSAFE_COUNTER_CMA_PROBES));
-	ASSERT_EQ(1, new_records_with(&pair.watch, FORKSAFE_READ_PROBES));
+	ASSERT_EQ(2, new_records_with(&pair.watch, FORKSAFE_READ_PROBES));
 	EXPECT_EQ(FORKSAFE_CAUSE_UCX_PROBE, pair.watch.record.cause);
 }
 

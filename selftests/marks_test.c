@@ -232,10 +232,13 @@ TEST_F(marks, libfabric_1_11_is_told_that_nothing_is_hidden)
 {
 	void *library = dlopen(text("%s/libfabric_1_11_double.so", test_directory()), RTLD_NOW);
 	int (*fork_support_is_on)(void);
+	uint32_t *minor;
 
 	ASSERT_NE(NULL, library);
 	fork_support_is_on = dlsym(library, "fork_support_is_on");
-	EXPECT_FALSE(fork_support_is_on());
+	minor = dlsym(library, "minor_version");
+	for (*minor = 10; *minor <= 13; ++*minor)
+		EXPECT_EQ(*minor == 10 || *minor == 13, fork_support_is_on());
 	EXPECT_EQ(0, ibv_fork_init());
 }
 

@@ -123,6 +123,7 @@ static bool child_stays_exact(char *buffer, void (*apply)(char *buffer), const c
 
 TEST_F(pressure, leaves_the_bytes_right)
 {
+	long snapshots = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED);
 	char *buffer = in_small_pages(QUIET_ADDRESS);
 	struct gate first, second;
 	pid_t pressed, sibling;
@@ -144,7 +145,7 @@ TEST_F(pressure, leaves_the_bytes_right)
 		gate_wait(&second);
 		_exit(!holds(buffer, LENGTH, 1));
 	}
-	ASSERT_EQ(LENGTH, counter(FORKSAFE_COUNTER_SNAPSHOT_BYTES));
+	EXPECT_EQ(snapshots + 2, counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED));
 
 	fill(buffer, LENGTH, 2);
 	gate_open(&first, 1);

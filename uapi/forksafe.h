@@ -150,12 +150,12 @@ struct forksafe_start_job {
 
 #define FORKSAFE_START_JOB	_IO(FORKSAFE_IOCTL_TYPE, 2)
 
-/* The caller marks each of its verbs registrations, so the module need not. */
-#define FORKSAFE_ATTACH_MARKS_ITSELF	_BITUL(0)
+/* The module is to mark the caller's verbs registrations. Without it, the caller does. */
+#define FORKSAFE_ATTACH_DISCOVER	_BITUL(0)
 
 /**
  * struct forksafe_attach - ioctl(FORKSAFE_ATTACH)
- * @header: flags may be FORKSAFE_ATTACH_MARKS_ITSELF
+ * @header: flags may be FORKSAFE_ATTACH_DISCOVER; the last call counts
  * @policy: in, the wish, or DEFAULT for the job's or else the node's; out, the
  *	policy that holds for this address space
  * @reserved: zero

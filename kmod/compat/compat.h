@@ -99,8 +99,11 @@ static inline bool compat_dumpable(struct task_struct *task, struct mm_struct *m
 #define COMPAT_EXIT_TRACE_ARGUMENTS struct task_struct *task
 #endif
 
-/* The RDMA core's function that pins a user's range: (device, address, length, access). */
-#define COMPAT_UMEM_GET_NAMES { "__ib_umem_get_va", "ib_umem_get" }
+/*
+ * The RDMA core's function that pins a user's range: (device, address, length, access).
+ * The second is in stacks with peer memory, whose drivers do not call the third.
+ */
+#define COMPAT_UMEM_GET_NAMES { "__ib_umem_get_va", "__ib_umem_get", "ib_umem_get" }
 
 #if defined(CONFIG_X86_64)
 #define COMPAT_SYSCALL_PREFIX "__x64_sys_"

@@ -8,9 +8,11 @@
 uint32_t fi_version(void);
 int fork_support_is_on(void);
 
+uint32_t minor_version;
+
 uint32_t fi_version(void)
 {
-	return 1 << 16 | 11;
+	return 1 << 16 | minor_version;
 }
 
 int fork_support_is_on(void)
