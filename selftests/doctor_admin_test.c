@@ -10,15 +10,9 @@
 #include "support/doctor.h"
 #include "support/harness.h"
 
-#define AS_USER "setpriv --reuid=1001 --regid=1001 --clear-groups "
 #define SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 #define MAP_COUNT "/proc/sys/vm/max_map_count"
 #define BUFFER ((int64_t)huge_page_size())
-
-/* An address space lets go of the module a moment after its end. */
-#define UNLOAD                                                                                     \
-	"for i in $(seq 100); do rmmod forksafe 2>/dev/null && break; sleep .2; done; "            \
-	"[ ! -e /sys/module/forksafe ]"
 
 FIXTURE(node)
 {
@@ -58,23 +52,23 @@ TEST_F(node, without_the_module)
 	bool suffices;
 
 	EXPECT_EXIT(0, shell(UNLOAD));
-	node = shell(AS_USER "fsctl doctor --json");
+	node = shell(AS_ALICE "fsctl doctor --json");
 	suffices = !strcmp("ok", verdict_of(node, "stock"));
 	EXPECT_CONTAINS(finding_of(node, "module"), "forksafe.ko");
 	EXPECT_CONTAINS(finding_of(node, "module"), "\"loaded\":false");
 	EXPECT_VERDICT("ok", node, "cma");
 	EXPECT_EXIT(suffices ? 0 : 5, node);
 
-	job = shell("RDMAV_FORK_SAFE=1 " AS_USER "patient_job anonymous");
+	job = shell("RDMAV_FORK_SAFE=1 " AS_ALICE "patient_job anonymous");
 	EXPECT_CONTAINS(job->err,
 			suffices ? "code: 0\noutcome: exact" : "code: 5\noutcome: crashed");
 	EXPECT_EQ(BUFFER, forecast_of(job, "unplaced"));
 	EXPECT_EQ(BUFFER, forecast_of(job, suffices ? "copied" : "hidden"));
 
-	job = shell(AS_USER "patient_job hugetlb");
+	job = shell(AS_ALICE "patient_job hugetlb");
 	EXPECT_VERDICT(strstr(job->err, "outcome: corrupt") ? "problem" : "note", job, "fork");
 
-	job = shell("FI_PROVIDER=shm LD_PRELOAD=libforksafe.so.0 FORKSAFE_POLICY=share " AS_USER
+	job = shell("FI_PROVIDER=shm LD_PRELOAD=libforksafe.so.0 FORKSAFE_POLICY=share " AS_ALICE
 		    "patient_job fabric");
 	EXPECT_VERDICT(strstr(job->err, "will now abort") ? "problem" : "ok", job, "libfabric");
 	if (self->is_old)
@@ -83,7 +77,7 @@ TEST_F(node, without_the_module)
 
 TEST_F(node, closed_device)
 {
-	struct outcome *node = shell("chmod 600 /dev/forksafe; " AS_USER "fsctl doctor --json");
+	struct outcome *node = shell("chmod 600 /dev/forksafe; " AS_ALICE "fsctl doctor --json");
 
 	EXPECT_CONTAINS(finding_of(node, "module"), "\"loaded\":true,\"usable\":false");
 	EXPECT_CONTAINS(finding_of(node, "module"), "closed to you");
@@ -95,6 +89,52 @@ TEST_F(node, policy_off_cures_nothing)
 
 	EXPECT_STREQ("off", json_text(finding_of(node, "policy"), "/facts/policy"));
 	EXPECT_EXIT(strcmp("ok", verdict_of(node, "stock")) ? 5 : 0, node);
+}
+
+TEST_F(node, each_missing_hook_is_named)
+{
+	static const char *const hooks[] = { "birth", "discovery", "cma", "yama",
+					     "exec", "seccomp", "crash" };
+	size_t i;
+
+	self->reloads = true;
+	EXPECT_VERDICT("ok", shell("fsctl doctor --json"), "features");
+	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
+		struct outcome *node = shell(UNLOAD "&& modprobe forksafe without=%s &&"
+					     "fsctl doctor --json", hooks[i]);
+
+		EXPECT_VERDICT("warning", node, text("feature-%s", hooks[i]));
+		EXPECT_EQ(1, occurrences(node->out, "\"name\":\"feature"));
+	}
+}
+
+TEST_F(node, jobs_that_nobody_wrapped)
+{
+	static const char *const jobs[][2] = {
+		{ "", "anonymous" },
+		{ "", "half anonymous" },
+		{ "RDMAV_FORK_SAFE=1", "half anonymous" },
+		{ "", "hugetlb drain" },
+	};
+	struct outcome *job = shell("fsctl policy set share >&2; fsctl doctor --json");
+	size_t i;
+
+	EXPECT_VERDICT("ok", job, "policy");
+	EXPECT_STRNE("warning", verdict_of(job, "rdma-core"));
+	for (i = 0; i < ARRAY_SIZE(jobs); i++) {
+		long mapped = counter(FORKSAFE_COUNTER_PAGES_MAPPED);
+
+		job = shell("%s " AS_ALICE "patient_job %s", jobs[i][0], jobs[i][1]);
+		mapped = (counter(FORKSAFE_COUNTER_PAGES_MAPPED) - mapped) * PAGE;
+		EXPECT_CONTAINS(job->err, "exit code: 0\noutcome: exact");
+		EXPECT_CONTAINS(finding_of(job, "protection"), "\"protected\":true,\"wrapped\":false");
+		EXPECT_EQ(mapped, forecast_of(job, "shared"));
+		EXPECT_EQ(forecast_of(job, "pinned"), mapped + forecast_of(job, "copied"));
+	}
+
+	/* The policy cannot stop libfabric's abort, and the doctor must not say that it does. */
+	job = shell("FI_PROVIDER=shm " AS_ALICE "patient_job anonymous fabric");
+	EXPECT_VERDICT(strstr(job->err, "will now abort") ? "problem" : "ok", job, "libfabric");
 }
 
 /* Level 3 is left out, because only a reboot ends it. Root must get a user's answer. */
@@ -114,7 +154,7 @@ TEST_F(node, yama)
 			     json_text(finding_of(node, "cma"), "/facts/cause"));
 	}
 	/* Yama does not keep a user from examining a process. */
-	EXPECT_VERDICT("problem", shell(AS_USER "sh -c 'fsctl doctor $$ --json; true'"), "cma");
+	EXPECT_VERDICT("problem", shell(AS_ALICE "sh -c 'fsctl doctor $$ --json; true'"), "cma");
 }
 
 static pid_t start_user(bool dumpable, int namespaces)
@@ -125,7 +165,7 @@ static pid_t start_user(bool dumpable, int namespaces)
 	gate_init(&ready);
 	pid = fork();
 	if (!pid) {
-		become_user(1001);
+		become_user(ALICE);
 		require(!unshare(namespaces) && !prctl(PR_SET_DUMPABLE, dumpable));
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		gate_open(&ready, 1);
@@ -143,7 +183,7 @@ TEST_F(node, processes_that_peers_cannot_reach)
 	EXPECT_STREQ("ok", json_text(seen->out, "/cma"));
 	seen = shell("fsctl doctor %d --json", secretive);
 	EXPECT_VERDICT("problem", seen, "dumpable");
-	EXPECT_EXIT(4, shell(AS_USER "fsctl doctor %d", secretive));
+	EXPECT_EXIT(4, shell(AS_ALICE "fsctl doctor %d", secretive));
 	seen = shell("fsctl doctor %d --json", start_user(true, CLONE_NEWUSER));
 	EXPECT_VERDICT("warning", seen, "user-namespace");
 	EXPECT_VERDICT("(none)", seen, "pid-namespace");
