@@ -19,15 +19,17 @@ HEADERS := $(wildcard support/*.h) ../uapi/forksafe.h ../lib/forksafe.h
 
 TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
 TEST_GEN_PROGS_EXTENDED := fail_nth
-TEST_GEN_FILES := $(notdir $(JOBS)) libfabric_1_11_double.so
+TEST_GEN_FILES := $(notdir $(JOBS)) libfabric_1_11_double.so mark_example nccl_verbs
 OVERRIDE_TARGETS := 1
 ifneq ($(MAKECMDGOALS),jobs)
 $(if $(wildcard $(KSELFTEST)/lib.mk),,$(error No kselftest in $(KSELFTEST): see the top of selftests/Makefile))
 include $(KSELFTEST)/lib.mk
 endif
 
-.PHONY: jobs
+.PHONY: jobs long-jobs
 jobs: $(JOBS)
+# For long/stacks, which installs what they need.
+long-jobs: $(addprefix $(OUTPUT)/,mpich_job static_verbs symbolic/libibverbs.so.1 fork_inside.so)
 
 $(OUTPUT)/%.o: support/%.c $(HEADERS)
 	@mkdir -p $(@D)
@@ -38,7 +40,7 @@ $(SUPPORT): $(patsubst support/%.c,$(OUTPUT)/%.o,$(wildcard support/*.c))
 
 $(OUTPUT)/fabric_job: LDLIBS += -lfabric
 $(OUTPUT)/mpi_job: LDLIBS += $(shell pkg-config --cflags --libs ompi-c)
-$(OUTPUT)/ucx_job: LDLIBS += -lucp -lucs
+$(OUTPUT)/ucx_job: LDLIBS += -lucp -lucs -lucm
 
 # The jobs are what users have: not linked with libforksafe.
 $(OUTPUT)/%_job: jobs/%_job.c $(SUPPORT)
@@ -57,3 +59,30 @@ $(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): $(OUTPUT)/%: %.c $(SUPPORT)
 
 $(OUTPUT)/%.so: jobs/%.c $(SUPPORT)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<
+
+# With libforksafe last, so that the example's own calls make the mark.
+$(OUTPUT)/%_example: ../examples/%.c
+	$(CC) $(CFLAGS) -I../lib -o $@ $< -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
+		-libverbs -lforksafe
+
+$(OUTPUT)/mpich_job: jobs/mpi_job.c $(SUPPORT)
+	mpicc.mpich $(CFLAGS) -o $@ $^
+
+$(OUTPUT)/fork_inside.so: jobs/fork_inside.c support/util.c support/pinned.c support/module.c
+	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $^ -ldl
+
+# verbs_job again, in the forms that get past a preloaded library.
+$(OUTPUT)/nccl_verbs: jobs/verbs_job.c jobs/dlvsym_verbs.c $(SUPPORT)
+	$(CC) $(CFLAGS) -o $@ $^ -ldl
+
+VERBS_ARCHIVES = -Wl,-u,verbs_provider_rxe,-u,ibv_get_device_list,-u,ibv_reg_mr \
+	$(wildcard $(shell pkg-config --variable=libdir libibverbs)/librxe-*.a) \
+	-l:libibverbs.a -lnl-route-3 -lnl-3
+
+$(OUTPUT)/static_verbs: jobs/verbs_job.c $(SUPPORT)
+	$(CC) $(CFLAGS) -static -o $@ $^ $(VERBS_ARCHIVES) -ldl
+
+$(OUTPUT)/symbolic/libibverbs.so.1: jobs/libibverbs.map jobs/own_stderr.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -shared -fPIC -o $@ jobs/own_stderr.c $(VERBS_ARCHIVES) \
+		-Wl,-Bsymbolic-functions,-soname,$(@F),--version-script=$<

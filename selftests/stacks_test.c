@@ -150,87 +150,18 @@ TEST_F(stack, policies_that_promise_nothing_are_stock)
 	}
 }
 
-TEST(healthy_shm_job_prints_nothing)
+TEST_F(stack, example_marks_its_own_buffer)
 {
-	struct outcome *outcome = shell("fsctl run fabric_job healthy");
+	long mapped = counter(FORKSAFE_COUNTER_PAGES_MAPPED);
+	struct outcome *outcome = shell("FORKSAFE_POLICY=share mark_example");
 
 	EXPECT_EXIT(0, outcome);
-	EXPECT_STREQ("", outcome->err);
-}
+	EXPECT_STREQ("the child sees: written before the fork\n", outcome->out);
+	EXPECT_GT(counter(FORKSAFE_COUNTER_PAGES_MAPPED), mapped);
 
-static void expect_explained(struct __test_metadata *_metadata, const char *cause, const char *role)
-{
-	struct outcome *stock = shell("FI_LOG_LEVEL=warn fabric_job %s 2>&1", cause);
-	struct outcome *job = shell("JOB_SHOWS_BUFFER=1 fsctl run fabric_job %s", cause);
-	const char *reports[2], *json;
-	unsigned long address;
-	int owner, i;
-
-	/* The stock stack tells of a failure, but not where or why. */
-	EXPECT_EXIT(1, stock);
-	EXPECT_CONTAINS(stock->out, "receiver: ");
-	EXPECT_LACKS(stock->out, cause);
-
-	EXPECT_EXIT(1, job);
-	ASSERT_EQ(2, sscanf(job->out, "spoilt: pid %d at %lx", &owner, &address));
-	EXPECT_EQ(1, occurrences(job->err, "forksafe:"));
-	reports[0] = job->err;
-	reports[1] = shell("fsctl explain --pid %d", owner)->out;
-	for (i = 0; i < 2; i++) {
-		EXPECT_CONTAINS(reports[i], text(": %s\n", cause));
-		EXPECT_CONTAINS(reports[i], text("%s buffer of pid %d (fabric_job)", role, owner));
-		EXPECT_CONTAINS(reports[i],
-				text("the first bad byte is 0x%lx, after 512 KiB", address));
-	}
-
-	json = shell("fsctl explain --json --pid %d", owner)->out;
-	EXPECT_STREQ(cause, json_text(json, "/cause"));
-	EXPECT_EQ(owner, json_number(json, "/buffer/owner_pid"));
-	EXPECT_STREQ(text("0x%lx", address), json_text(json, "/buffer/first_bad_address"));
-}
-
-TEST(shm_send_from_unmapped)
-{
-	expect_explained(_metadata, "unmapped", "source");
-}
-
-TEST(shm_send_from_no_access)
-{
-	expect_explained(_metadata, "no-access", "source");
-}
-
-TEST(shm_receive_into_read_only)
-{
-	expect_explained(_metadata, "read-only", "destination");
-}
-
-#define MPIRUN "mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2 " \
-	       "--mca mpi_yield_when_idle 1 --mca pml ob1 --mca btl self,vader "
-
-static void expect_mpi_explained(struct __test_metadata *_metadata, const char *launcher)
-{
-	struct outcome *healthy = shell("HOME=/tmp %s mpi_job", launcher);
-	struct outcome *bad = shell("HOME=/tmp %s mpi_job unmapped", launcher);
-	unsigned long address;
-	int owner;
-
-	EXPECT_EXIT(0, healthy);
-	EXPECT_LACKS(healthy->err, "forksafe:");
-	EXPECT_NE(0, bad->code);
-	ASSERT_EQ(2, sscanf(bad->out, "spoilt: pid %d at %lx", &owner, &address));
-	EXPECT_CONTAINS(bad->err, text("source buffer of pid %d (mpi_job)", owner));
-	EXPECT_CONTAINS(bad->err, text("the first bad byte is 0x%lx", address));
-	EXPECT_EQ(1, occurrences(bad->err, "forksafe:"));
-}
-
-TEST(outside_mpirun)
-{
-	expect_mpi_explained(_metadata, "fsctl run " MPIRUN);
-}
-
-TEST(inside_mpirun)
-{
-	expect_mpi_explained(_metadata, MPIRUN "fsctl run");
+	outcome = shell("FORKSAFE_POLICY=off mark_example");
+	EXPECT_EXIT(1, outcome);
+	EXPECT_CONTAINS(outcome->err, "fsctl run");
 }
 
 TEST_HARNESS_MAIN

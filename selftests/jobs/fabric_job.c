@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * Two ordinary libfabric ranks, a sender and a receiver. They know nothing of
- * forksafe. Exits 0 if every transfer was right.
+ * Two ordinary libfabric ranks, a sender and a receiver. Exits 0 if every transfer
+ * was right.
  *
- *   fork       over verbs, both fork between two transfers
- *   healthy    over shm, one good transfer
- *   unmapped   over shm, the second half of the send buffer is unmapped
- *   no-access  ...or is PROT_NONE
- *   read-only  ...or that of the receive buffer is read-only
+ *   fork            over verbs, both fork between two transfers
+ *   cache           the same, and then both replace a buffer that libfabric has cached
+ *   healthy         over shm, one good transfer
+ *   crash           over shm, the sender sends a short message from a PROT_NONE reservation
+ *   FAULT [VICTIM]  over shm, one from or into a bad buffer: see support/spoil.h
  */
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
@@ -20,8 +20,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/pinned.h"
+#include "support/spoil.h"
 #include "support/util.h"
 
 #define LENGTH MIB
@@ -49,6 +52,12 @@ static void meet_peer(struct rank *rank, struct fid_av *av)
 	require(fi_av_insert(av, name, 1, &rank->peer, 0, NULL) == 1);
 }
 
+static void register_buffer(struct rank *rank)
+{
+	require(!fi_mr_reg(rank->domain, rank->buffer, LENGTH, FI_SEND | FI_RECV, 0, 0, 0,
+			   &rank->mr, NULL));
+}
+
 static void open_endpoint(struct rank *rank, const char *provider)
 {
 	struct fi_cq_attr cq_attr = { .format = FI_CQ_FORMAT_MSG };
@@ -73,8 +82,7 @@ static void open_endpoint(struct rank *rank, const char *provider)
 	require(!fi_ep_bind(rank->endpoint, &av->fid, 0));
 	require(!fi_ep_bind(rank->endpoint, &rank->cq->fid, FI_SEND | FI_RECV));
 	require(!fi_enable(rank->endpoint));
-	require(!fi_mr_reg(rank->domain, rank->buffer, LENGTH, FI_SEND | FI_RECV, 0, 0, 0,
-			   &rank->mr, NULL));
+	register_buffer(rank);
 	meet_peer(rank, av);
 }
 
@@ -133,10 +141,11 @@ static bool transfer_around_fork(struct rank *rank)
 	struct gate finished;
 	pid_t child;
 	bool good;
+	int code;
 
 	if (!transfer(rank, 1))
 		return false;
-	require(proc_number("/proc/self/status", "VmPin:") * KIB >= LENGTH);
+	require_pinned(rank->buffer, LENGTH);
 	gate_init(&finished);
 	child = fork();
 	if (!child) {
@@ -146,34 +155,60 @@ static bool transfer_around_fork(struct rank *rank)
 	fill(rank->buffer, LENGTH, rank->sends ? 2 : 0);
 	good = transfer(rank, 2);
 	gate_open(&finished, 1);
-	return !wait_code(child) && good;
+	code = wait_code(child);
+	if (code > 128)
+		printf("the child died: %s\n", strsignal(code - 128));
+	return good && !code;
 }
 
-static void spoil_buffer(struct rank *rank, const char *job)
+/* Unless libfabric's memory hooks see the munmap(), the adapter uses the old pages. */
+static bool transfer_after_remap(struct rank *rank)
 {
-	char *half = rank->buffer + LENGTH / 2;
+	size_t before = pinned_bytes();
 
-	if (rank->sends && !strcmp(job, "unmapped"))
-		require(!munmap(half, LENGTH / 2));
-	else if (rank->sends && !strcmp(job, "no-access"))
-		require(!mprotect(half, LENGTH / 2, PROT_NONE));
-	else if (!rank->sends && !strcmp(job, "read-only"))
-		require(!mprotect(half, LENGTH / 2, PROT_READ));
-	else
-		return;
-	if (getenv("JOB_SHOWS_BUFFER"))
-		printf("spoilt: pid %d at %p\n", getpid(), half);
+	require(!fi_close(&rank->mr->fid) && pinned_bytes() == before);
+	require(!munmap(rank->buffer, LENGTH));
+	fill(map_over(rank->buffer, LENGTH, MAP_PRIVATE), LENGTH, rank->sends ? 3 : 0);
+	register_buffer(rank);
+	return transfer(rank, 3);
 }
 
-static bool run_rank(struct rank *rank, const char *job)
+/* As a GPU's pointer looks to the host. The provider copies a short message itself. */
+static bool crash(struct rank *rank)
 {
-	bool forks = !strcmp(job, "fork"), good;
+	char token = 0;
 
+	require(transfer(rank, 1));
+	/* The sender dies holding the receiver's lock, so the receiver must keep out. */
+	if (!rank->sends) {
+		require(write(rank->peer_socket, &token, 1) == 1 && wait(NULL) > 0);
+		_exit(1);
+	}
+	require(read(rank->peer_socket, &token, 1) == 1);
+	require(!mprotect(rank->buffer, LENGTH, PROT_NONE));
+	printf("spoilt: pid %d at %p\n", getpid(), rank->buffer);
+	return !fi_inject(rank->endpoint, rank->buffer, 1, rank->peer);
+}
+
+static bool run_rank(struct rank *rank, const char *job, const char *victim)
+{
+	bool caches = !strcmp(job, "cache"), forks = caches || !strcmp(job, "fork"), good;
+	const char *bad;
+
+	if (caches)
+		setenv("FI_MR_CACHE_MONITOR", "memhooks", 1);
 	fill(rank->buffer, LENGTH, rank->sends);
 	open_endpoint(rank, forks ? "verbs;ofi_rxm" : "shm");
 	barrier(rank);
-	spoil_buffer(rank, job);
-	good = forks ? transfer_around_fork(rank) : transfer(rank, 1);
+	bad = spoil(rank->buffer, LENGTH, rank->sends, job, victim);
+	if (bad && getenv("JOB_SHOWS_BUFFER"))
+		printf("spoilt: pid %d at %p\n", getpid(), bad);
+	if (!strcmp(job, "crash"))
+		good = crash(rank);
+	else
+		good = forks ? transfer_around_fork(rank) : transfer(rank, 1);
+	if (caches)
+		good &= transfer_after_remap(rank);
 	fi_close(&rank->endpoint->fid);
 	return good;
 }
@@ -185,7 +220,7 @@ int main(int argc, char **argv)
 	pid_t sender;
 	bool good;
 
-	require(argc == 2);
+	require(argc > 1);
 	setlinebuf(stdout);
 	/* The default asks for a larger completion queue than Soft-RoCE has. */
 	setenv("FI_UNIVERSE_SIZE", "2", 0);
@@ -195,7 +230,7 @@ int main(int argc, char **argv)
 	rank.peer_socket = sockets[rank.sends];
 	close(sockets[!rank.sends]);
 
-	good = run_rank(&rank, argv[1]);
+	good = run_rank(&rank, argv[1], argv[2]);
 	if (rank.sends)
 		return !good;
 	good &= !wait_code(sender);

@@ -1,33 +1,126 @@
 // SPDX-License-Identifier: MIT
 /*
- * An ordinary MPI program: rank 0 sends to rank 1. With an argument, the second
- * half of its buffer is unmapped. It knows nothing of forksafe.
+ * An ordinary MPI program: rank 0 sends to rank 1. Exits 0 if every byte was right.
+ *
+ *   (nothing)             one good transfer
+ *   FAULT [VICTIM [KIB]]  one from or into a bad buffer: see support/spoil.h
+ *   crash                 rank 0 sends a short message from a PROT_NONE reservation
+ *   fork                  both fork between transfers, with their buffers registered
  */
 #include <mpi.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "support/pinned.h"
+#include "support/spoil.h"
 #include "support/util.h"
+
+static char *buffer;
+static int rank;
+
+static void show(const char *bad)
+{
+	if (bad)
+		printf("spoilt: pid %d at %p\n", getpid(), bad);
+}
+
+static void transfer(size_t length)
+{
+	if (rank == 0)
+		MPI_Send(buffer, (int)length, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+	else
+		MPI_Recv(buffer, (int)length, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static bool arrived(size_t length, uint64_t seed)
+{
+	if (rank == 0 || holds(buffer, length, seed))
+		return true;
+	puts("receiver: MPI_Recv succeeded, with wrong bytes");
+	return false;
+}
+
+static bool good_transfer(uint64_t seed)
+{
+	fill(buffer, MIB, rank ? 0 : seed);
+	transfer(MIB);
+	return arrived(MIB, seed);
+}
+
+static bool bad_transfer(const char *fault, const char *victim, size_t length)
+{
+	char *bad;
+
+	require(length <= MIB);
+	fill(buffer, length, rank == 0);
+	bad = spoil(buffer, length, rank == 0, fault, victim);
+	show(bad);
+	transfer(length);
+	/* So that checking the bytes is not itself a crash. */
+	if (bad && rank == 1 && mprotect(bad, length / 2, PROT_READ))
+		map_over(bad, length / 2, MAP_PRIVATE);
+	return arrived(length, 1);
+}
+
+/* As a GPU's pointer looks to the host. A short message is copied by the sender. */
+static bool crash(void)
+{
+	if (rank == 0) {
+		require(!mprotect(buffer, MIB, PROT_NONE));
+		show(buffer);
+	}
+	transfer(1);
+	return false;
+}
+
+static bool transfers_around_fork(void)
+{
+	bool good = good_transfer(1);
+	struct gate finished;
+	pid_t child;
+	int code;
+
+	/* By the library's registration cache, which outlasts the transfer. */
+	require_pinned(buffer, MIB);
+	gate_init(&finished);
+	child = fork();
+	if (!child) {
+		gate_wait(&finished);
+		_exit(!holds(buffer, MIB, 1));
+	}
+	good &= good_transfer(2);
+
+	/* Unless the library's memory hooks see this, the adapter uses the old pages. */
+	require(!munmap(buffer, MIB));
+	map_over(buffer, MIB, MAP_PRIVATE);
+	good &= good_transfer(3);
+
+	gate_open(&finished, 1);
+	code = wait_code(child);
+	if (code)
+		printf("the child died: %s\n", code > 128 ? strsignal(code - 128) : "wrong bytes");
+	return good && !code;
+}
 
 int main(int argc, char **argv)
 {
-	char *buffer = map_over(QUIET_ADDRESS, MIB, MAP_PRIVATE);
-	int rank;
+	bool good;
 
+	setlinebuf(stdout);
+	buffer = map_over(QUIET_ADDRESS, MIB, MAP_PRIVATE);
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	fill(buffer, MIB, rank);
-	if (rank == 0 && argc > 1) {
-		require(!munmap(buffer + MIB / 2, MIB / 2));
-		printf("spoilt: pid %d at %p\n", getpid(), buffer + MIB / 2);
-		fflush(stdout);
-	}
-
-	if (rank == 0)
-		MPI_Send(buffer, MIB, MPI_BYTE, 1, 0, MPI_COMM_WORLD);
+	if (argc < 2)
+		good = good_transfer(1);
+	else if (!strcmp(argv[1], "fork"))
+		good = transfers_around_fork();
+	else if (!strcmp(argv[1], "crash"))
+		good = crash();
 	else
-		MPI_Recv(buffer, MIB, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		good = bad_transfer(argv[1], argv[2], argc > 3 ? atoi(argv[3]) * KIB : MIB);
 	MPI_Finalize();
-	return !holds(buffer, MIB, 0);
+	return !good;
 }

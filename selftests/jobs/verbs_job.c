@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Ordinary verbs programs that fork. They know nothing of forksafe. Each exits 0
- * if all went well, and otherwise prints what went wrong and exits 1.
+ * Ordinary verbs programs that fork. Each exits 0 if all went well, and otherwise
+ * prints what went wrong and exits 1.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "support/backing.h"
+#include "support/pinned.h"
 #include "support/rdma.h"
 #include "support/util.h"
 
@@ -151,6 +152,7 @@ static int dma_after_fork(void)
 	require(buffer);
 	fill(buffer, length, 1);
 	mr = rdma_register(&rdma, buffer, length);
+	require_pinned(buffer, length);
 	/* Too late for the stock stack: forksafe must cover what came before. */
 	ibv_fork_init();
 
