@@ -26,6 +26,8 @@ static void explain_silence(int fd)
 		say("no records; the module cannot follow CMA calls on this kernel");
 	else if (info.policy == FORKSAFE_POLICY_OFF || !info.diagnose)
 		say("no records; recording is off: see \"fsctl policy get\"");
+	else if (!info.known_features)
+		say("no records; the loaded module is too old to record crashes and unprotected forks");
 	else
 		say("no records");
 }
@@ -82,6 +84,9 @@ static void follow(struct reader *reader)
 static void explain_node(struct reader *reader)
 {
 	reader->stream.fd = device_open();
+	if (reader->filter.job && !device_info(reader->stream.fd).known_features)
+		die(EXIT_NO_MODULE,
+		    "the loaded module is too old to record job ids: use --pid, or upgrade and reload it");
 	reader->stream.flags =
 		FORKSAFE_READ_STOCK_FORKS | (reader->filter.probes ? FORKSAFE_READ_PROBES : 0);
 	if (!read_records(reader, SIZE_MAX))
