@@ -74,6 +74,35 @@ static void complain(struct scanner *scanner, size_t line, const char *reason)
 	scanner->damaged++;
 }
 
+/*
+ * Moves @span past the value. json-c 0.18 takes bytes beyond ASCII for control
+ * characters, so it is given each as printable() would write it.
+ */
+static struct json_object *tokenize(struct json_tokener *tokener, struct span *span)
+{
+	const char *end = length_of(*span) < MAX_RECORD ? span->end : span->start + MAX_RECORD;
+
+	json_tokener_reset(tokener);
+	while (span->start < end) {
+		struct json_object *json;
+		char escape[sizeof("\\\\xNN")];
+		int ascii = 0;
+
+		while (span->start + ascii < end && !(span->start[ascii] & 0x80))
+			ascii++;
+		if (ascii) {
+			json = json_tokener_parse_ex(tokener, span->start, ascii);
+			span->start += json ? (int)json_tokener_get_parse_end(tokener) : ascii;
+		} else {
+			snprintf(escape, sizeof(escape), "\\\\x%02x", *span->start++ & 0xff);
+			json = json_tokener_parse_ex(tokener, escape, sizeof(escape) - 1);
+		}
+		if (json_tokener_get_error(tokener) != json_tokener_continue)
+			return json;
+	}
+	return NULL;
+}
+
 static void parse(struct scanner *scanner, size_t line, struct span span)
 {
 	enum json_tokener_error error;
@@ -87,9 +116,7 @@ static void parse(struct scanner *scanner, size_t line, struct span span)
 		return;
 	}
 
-	json_tokener_reset(scanner->tokener);
-	json = json_tokener_parse_ex(scanner->tokener, span.start,
-				     length_of(span) < MAX_RECORD ? length_of(span) : MAX_RECORD);
+	json = tokenize(scanner->tokener, &span);
 	if (!json) {
 		error = json_tokener_get_error(scanner->tokener);
 		complain(scanner, line,
@@ -105,7 +132,6 @@ static void parse(struct scanner *scanner, size_t line, struct span span)
 		scanner->handle(scanner->context, &record, json);
 	json_object_put(json);
 
-	span.start += json_tokener_get_parse_end(scanner->tokener);
 	if (!*damage.text && is_record(span))
 		complain(scanner, line, "a line has the end of a second one");
 }
