@@ -15,6 +15,8 @@ BASHDIR ?= $(DATADIR)/bash-completion/completions
 KVER ?= $(shell uname -r)
 KDIR ?= /lib/modules/$(KVER)/build
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)/kmod FORKSAFE_VERSION=$(VERSION)
+CLEAN_MODULE = find kmod \( -name '*.o' -o -name '.*.cmd' -o -name '.*.d' -o -name forksafe.ko -o \
+	       -name 'forksafe.mod*' -o -name Module.symvers -o -name modules.order \) -delete
 
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
@@ -37,7 +39,11 @@ FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$
 
 all: modules tools
 
+# kbuild would keep the objects of another flavour of the same release.
 modules:
+	@mkdir -p build
+	@[ "$$(cat build/kdir 2>/dev/null)" = "$(realpath $(KDIR))" ] || $(CLEAN_MODULE)
+	@echo "$(realpath $(KDIR))" >build/kdir
 	+MAKE=$(MAKE) sh kmod/compat/probe $(KDIR)
 	+$(KBUILD) modules
 
@@ -143,7 +149,6 @@ check-all:
 
 clean:
 	rm -rf build kmod/compat/config.h kmod/compat/probe.log kmod/compat/.probe
-	find kmod \( -name '*.o' -o -name '.*.cmd' -o -name '.*.d' -o -name 'forksafe.ko' -o \
-		-name 'forksafe.mod*' -o -name Module.symvers -o -name modules.order \) -delete
+	$(CLEAN_MODULE)
 
 -include $(wildcard build/obj/*/*.d build/obj/*/*/*.d)
