@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Throwaway roots, for the tests that install and remove.
+
+# shellcheck source=selftests/vm/common.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../vm/common.sh"
+# shellcheck source=selftests/install/checks.sh
+. "$TOP/selftests/install/checks.sh"
+
+# shellcheck disable=SC2034
+version=$(sed -n 's/^PACKAGE_VERSION=//p' "$TOP/dkms.conf")
+# Its guest is "$scratch+SUITE".
+scratch=scratch-${0##*/}
+root=$(root_of "$scratch")
+tree=/srv/tree
+# After a failure the root stays, to be looked at.
+trap '[ $? != 0 ] || rm -rf --one-file-system "$root"' EXIT
+
+inside() { in_root "$root" "$@"; }
+
+# depmod reads every module, which under emulation takes minutes.
+keep_only_guest_modules() {
+	local modules=$root/lib/modules/$release name wanted
+	# Not every kernel has each of these.
+	wanted=$(for name in crc32_generic dummy rdma_rxe ib_uverbs rdma_ucm; do
+		inside modprobe -S "$release" -q --show-depends $name || true
+	done | sed -n 's|^insmod [^ ]*/kernel/\([^ ]*\).*|\1|p' | sort -u)
+	mv "$modules/kernel" "$modules/all"
+	mkdir "$modules/kernel"
+	env -C "$modules/all" xargs cp --parents -t ../kernel <<<"$wanted"
+	rm -r "$modules/all"
+	inside depmod "$release"
+}
+
+# new_root SUITE: $root becomes a copy of that suite's, with no forksafe but the sources in $tree.
+new_root() {
+	local base
+	base=$(root_of "$1")
+	rm -rf --one-file-system "$root"
+	cp -al "$base" "$root"
+	# Files here are written in place, so they must not be links.
+	rm -rf "${root:?}"/{etc,var}
+	cp -a "$base"/{etc,var} "$root"
+	release=$(release_of "$root")
+	make -s -C "$TOP" uninstall-tools DESTDIR="$root"
+	rm -rf "$root"/{usr/src,var/lib/dkms}/forksafe* "$root/lib/modules/$release/updates"
+	inside ldconfig
+	keep_only_guest_modules
+	copy_tree "$root$tree"
+}
+
+# Fails if anything of forksafe's is in the root, apart from the test's own files.
+nothing_is_left() {
+	local left
+	left=$(cd "$root" && find etc usr var lib/ \( -name '*forksafe*' -o -name '*fsctl*' \) \
+		! -path 'var/cache/*' -print -prune
+	grep -l forksafe lib/modules/*/modules.dep etc/ld.so.cache) || true
+	printf '%s\n' "$left"
+	[ -z "$left" ]
+}
+
+# has_module RELEASE VERSION
+has_module() {
+	prints "^$2\$" inside modinfo -k "$1" -F version forksafe
+	inside modinfo -k "$1" -F vermagic forksafe | grep -F "$1 "
+}
