@@ -88,6 +88,7 @@ TEST_REGION(freed, SEGFAULT)
 TEST_REGION(moved, SEGFAULT)
 TEST_REGION(mapped_anew, NULL)
 TEST_REGION(overlapping, SEGFAULT)
+TEST_REGION(device_closed, SEGFAULT)
 TEST_REGION(child_transfers, SEGFAULT)
 
 TEST_F(node, verbs_loaded_as_nccl_does)
