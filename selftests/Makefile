@@ -66,7 +66,7 @@ $(OUTPUT)/%_example: ../examples/%.c
 		-libverbs -lforksafe
 
 $(OUTPUT)/mpich_job: jobs/mpi_job.c $(SUPPORT)
-	mpicc.mpich $(CFLAGS) -o $@ $^
+	mpicc.mpich $(CFLAGS) -o $@ $^ -libverbs
 
 $(OUTPUT)/fork_inside.so: jobs/fork_inside.c support/util.c support/pinned.c support/module.c
 	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $^ -ldl

@@ -5,7 +5,8 @@
  *   (nothing)             one good transfer
  *   FAULT [VICTIM [KIB]]  one from or into a bad buffer: see support/spoil.h
  *   crash                 rank 0 sends a short message from a PROT_NONE reservation
- *   fork                  both fork between transfers, with their buffers registered
+ *   fork                  both fork between transfers, with their buffers in MPI's cache
+ *   fork register         the same, where MPI pins only buffers of its own: the job registers
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 #include "support/pinned.h"
+#include "support/rdma.h"
 #include "support/spoil.h"
 #include "support/util.h"
 
@@ -76,14 +78,18 @@ static bool crash(void)
 	return false;
 }
 
-static bool transfers_around_fork(void)
+static bool transfers_around_fork(bool registers)
 {
 	bool good = good_transfer(1);
 	struct gate finished;
+	struct rdma rdma;
 	pid_t child;
 	int code;
 
-	/* By the library's registration cache, which outlasts the transfer. */
+	if (registers) {
+		require(pinned_bytes() && rdma_open(&rdma));
+		rdma_register(&rdma, buffer, MIB);
+	}
 	require_pinned(buffer, MIB);
 	gate_init(&finished);
 	child = fork();
@@ -116,7 +122,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		good = good_transfer(1);
 	else if (!strcmp(argv[1], "fork"))
-		good = transfers_around_fork();
+		good = transfers_around_fork(argc > 2);
 	else if (!strcmp(argv[1], "crash"))
 		good = crash();
 	else
