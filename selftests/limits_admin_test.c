@@ -36,16 +36,16 @@ FIXTURE_TEARDOWN_PARENT(limit)
 			     CGROUP));
 }
 
-static long mark_until(int error, int fd, char *page)
+static long mark_until(int error, long most, int fd, char *page)
 {
 	long count = 0;
-	int err;
+	int err = 0;
 
 	require(attach(fd, FORKSAFE_POLICY_SHARE) == FORKSAFE_POLICY_SHARE);
-	while (!(err = range_call(fd, FORKSAFE_MARK, page, 1 + count % PAGE)))
+	while (count < most && !(err = range_call(fd, FORKSAFE_MARK, page, 1 + count % PAGE)))
 		count++;
 	errno = -err;
-	require(err == error);
+	require(count == most || err == error);
 	return count;
 }
 
@@ -57,7 +57,7 @@ TEST_F(limit, marks_are_charged_and_refused_in_a_full_cgroup)
 
 	ASSERT_EQ(0, mlockall(MCL_CURRENT));
 	set(CGROUP "/memory.max", text("%ld", proc_number(CGROUP "/memory.current", "") + 4 * MIB));
-	count = mark_until(-ENOMEM, self->fd, self->page);
+	count = mark_until(-ENOMEM, 100000, self->fd, self->page);
 	ASSERT_EQ(3, write(limit, "max", 3));
 	EXPECT_LT(5000, count);
 	EXPECT_GT(100000, count);
@@ -65,12 +65,15 @@ TEST_F(limit, marks_are_charged_and_refused_in_a_full_cgroup)
 	EXPECT_EQ(0, proc_number(CGROUP "/memory.events", "oom_kill "));
 }
 
-TEST_F(limit, the_last_mark)
+/* The long form asks for more than there can be. */
+TEST_F(limit, many_marks)
 {
+	long wanted = setting("FORKSAFE_TEST_MARKS", 20000);
 	pid_t child;
 
 	*self->page = 1;
-	EXPECT_EQ(FORKSAFE_MAX_MARKS, mark_until(-ENOSPC, self->fd, self->page));
+	EXPECT_EQ(wanted < FORKSAFE_MAX_MARKS ? wanted : FORKSAFE_MAX_MARKS,
+		  mark_until(-ENOSPC, wanted, self->fd, self->page));
 	child = fork();
 	if (!child)
 		_exit(*self->page != 1);
