@@ -77,9 +77,11 @@ int forksafe_attach(struct forksafe_attach *arg)
 struct forksafe_process *forksafe_adopt(void)
 {
 	struct forksafe_process *process = settle_and_anchor(FORKSAFE_POLICY_DEFAULT, true);
+	struct forksafe_process *seen = process ?: forksafe_process_watch();
 
-	if (!IS_ERR_OR_NULL(process))
-		WRITE_ONCE(process->discovered, true);
+	/* Under "off" too, so that its next registration costs no task work. */
+	if (!IS_ERR(seen))
+		WRITE_ONCE(seen->discovered, true);
 	return process;
 }
 
@@ -93,4 +95,12 @@ bool forksafe_is_ready(const struct forksafe_process *process)
 		       forksafe_anchors_known(&process->anchors);
 	return READ_ONCE(process->discovered) &&
 	       forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OBSERVE;
+}
+
+/* Whether the registrations of the caller's @process are to be left alone. Does not sleep. */
+bool forksafe_is_exempt(const struct forksafe_process *process)
+{
+	return READ_ONCE(process->marks_itself) ||
+	       (!READ_ONCE(process->policy) && READ_ONCE(process->discovered) &&
+		forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OFF);
 }

@@ -161,7 +161,7 @@ static int before_pinning(struct kretprobe_instance *instance, struct pt_regs *r
 	    address > TASK_SIZE_MAX - length)
 		return 1;
 	process = forksafe_process_of(current->mm);
-	if (process && READ_ONCE(process->marks_itself))
+	if (process && forksafe_is_exempt(process))
 		return 1;
 
 	*quota = forksafe_quota_take(FORKSAFE_QUOTA_PINNING);
