@@ -158,7 +158,8 @@ static void look_at_fault(struct forksafe_work *work)
 /* Under the signal lock. A forced signal has lost its handler if it was blocked. */
 static void note_fault(int signal, unsigned long address)
 {
-	const struct sigaction *action = &current->sighand->action[signal - 1].sa;
+	const struct sighand_struct *handlers = rcu_dereference_protected(current->sighand, true);
+	const struct sigaction *action = &handlers->action[signal - 1].sa;
 	struct fault *fault = kzalloc(sizeof(*fault), GFP_NOWAIT | __GFP_NOWARN);
 
 	if (fault) {

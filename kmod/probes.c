@@ -7,6 +7,7 @@
 #include "discover.h"
 #include "exec.h"
 #include "probes.h"
+#include "process.h"
 #include "seccomp.h"
 
 /* Armed in this order, and disarmed in the reverse. */
@@ -16,6 +17,7 @@ static const struct {
 } table[] = {
 	{ &forksafe_fork_hook, FORKSAFE_FORK_PROBES },
 	{ &forksafe_birth_hook, FORKSAFE_FORK_PROBES },
+	{ &forksafe_teardown_hook, FORKSAFE_FORK_PROBES },
 	{ &forksafe_discovery_hook, FORKSAFE_FORK_PROBES },
 	{ &forksafe_cma_hook, FORKSAFE_FAULT_PROBES },
 	{ &forksafe_yama_hook, FORKSAFE_FAULT_PROBES },

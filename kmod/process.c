@@ -3,8 +3,8 @@
  * The address spaces that the module watches. Their state lasts as long as they
  * do, not a descriptor. Being watched does not pin the module; anchors do.
  *
- * The exit of any watched process waits for every notifier that is running on the
- * node. So a notifier only takes notes, and leaves the work to its task.
+ * Others on the node wait for every notifier that is running. So ours only takes
+ * notes, and leaves the work to its task.
  */
 #include <linux/hashtable.h>
 #include <linux/sched/signal.h>
@@ -118,7 +118,7 @@ static void empty_in_worker(struct work_struct *work)
 	empty_in_task(&container_of(work, struct forksafe_process, empty_work)->task_work);
 }
 
-/* For whoever has taken @process out of the table. */
+/* For whoever has taken @process out of the table. Does not sleep. */
 static void retire(struct forksafe_process *process)
 {
 	if (READ_ONCE(process->marks.inbox.last_serial) || READ_ONCE(process->cache.latest)) {
@@ -144,6 +144,22 @@ static void address_space_ended(struct mmu_notifier *notifier, struct mm_struct 
 	if (listed)
 		retire(process);
 }
+
+/* With our notifier still there, the kernel would go on to sleep for an SRCU grace period. */
+static int before_teardown(struct kprobe *probe, struct pt_regs *regs)
+{
+	struct mm_struct *mm = (struct mm_struct *)regs_get_kernel_argument(regs, 0);
+	struct forksafe_process *process = forksafe_process_of(mm);
+
+	if (process)
+		address_space_ended(&process->notifier, mm);
+	return 0;
+}
+
+struct forksafe_hook forksafe_teardown_hook = {
+	.name = "teardown",
+	.kprobes = { { .symbol_name = "exit_mmap", .pre_handler = before_teardown } },
+};
 
 static void notifier_freed(struct mmu_notifier *notifier)
 {

@@ -8,6 +8,7 @@
 #include <linux/xarray.h>
 
 #include "anchor.h"
+#include "hook.h"
 #include "marks.h"
 #include "snapshot.h"
 #include "taskwork.h"
@@ -55,6 +56,8 @@ struct forksafe_process {
 	struct work_struct empty_work;
 	struct rcu_work free_work;
 };
+
+extern struct forksafe_hook forksafe_teardown_hook;
 
 /* For frees that must sleep. It is drained at unload, after the probes have gone. */
 extern struct workqueue_struct *forksafe_workqueue;

@@ -27,8 +27,8 @@ struct pair {
 static void map_file(char *start, int fd, off_t size)
 {
 	require(fd >= 0 && !ftruncate(fd, size));
-	require(mmap(start, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, PAGE) ==
-		start);
+	start = mmap(start, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, PAGE);
+	require(start != MAP_FAILED);
 }
 
 static void spoil(char *start, enum forksafe_cause cause)
@@ -330,10 +330,10 @@ static void *take_away(void *data)
 	deed->tid = syscall(SYS_gettid);
 	if (deed->action == FORKSAFE_ACTION_BRK) {
 		deed->page = (char *)((uintptr_t)sbrk(4 * PAGE) / PAGE * PAGE + 2 * PAGE);
-		require(sbrk(-4 * PAGE) != (void *)-1);
+		require(sbrk(-4 * (long)PAGE) != (void *)-1);
 		return NULL;
 	}
-	deed->page = map_over(QUIET_ADDRESS + MIB, PAGE, MAP_PRIVATE);
+	deed->page = map_over((char *)QUIET_ADDRESS + MIB, PAGE, MAP_PRIVATE);
 	*deed->page = 1;
 	if (deed->action == FORKSAFE_ACTION_REMAP)
 		require(mremap(deed->page, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
@@ -376,7 +376,7 @@ TEST(history_tells_who_and_when)
 	}
 
 	/* Nobody took away what was never there. */
-	ASSERT_EQ(-EFAULT, cma(peer, false, &byte, QUIET_ADDRESS + 64 * MIB, 1));
+	ASSERT_EQ(-EFAULT, cma(peer, false, &byte, (char *)QUIET_ADDRESS + 64 * MIB, 1));
 	ASSERT_CAUSE(&watch, UNMAPPED);
 	EXPECT_EQ(FORKSAFE_ACTION_NONE, change->action);
 }

@@ -30,6 +30,8 @@ function spread(key) {
 function ours(row, quantity) { return median(row " forksafe " quantity) }
 function stock(row, quantity) { return median(row " stock " quantity) }
 
+function relative(row) { return ours(row, "yardsticks") / stock(row, "yardsticks") }
+
 function figures(label, row, quantity,    pages) {
 	if (quantity == "ms" && n[row " forksafe pages_mapped"])
 		pages = ours(row, "pages_compared") " / " ours(row, "pages_copied") " / " \
@@ -51,12 +53,12 @@ function at_most(label, value, required, aim) {
 	verdict(label, short(value), "at most " required, value <= required, aim)
 }
 
-# Noise is what the rounds show: the two ranges must overlap, or ours be the better.
+# Noise is what the rounds show: our median must be no worse than the worst of stock's.
 function within_noise(label, row, quantity, higher_is_better,    a, b) {
 	a = row " forksafe " quantity
 	b = row " stock " quantity
 	verdict(label, short(median(a) / median(b)), "within noise",
-		higher_is_better ? v[a, n[a]] >= v[b, 1] : v[a, 1] <= v[b, n[b]], "")
+		higher_is_better ? median(a) >= v[b, 1] : median(a) <= v[b, n[b]], "")
 }
 
 function bar(y, label, value, longest, colour,    width) {
@@ -117,15 +119,11 @@ END {
 	at_least("1 child: speed-up", stock("one", "ms") / ours("one", "ms"), 1, 1.5)
 	at_least("every page changed: speed-up", stock("changed", "ms") / ours("changed", "ms"), 1, 1.5)
 	at_most("`hide` to not registered", ours("hide", "ms") / stock("unregistered", "ms"), 2, 1.2)
-	at_most("register 4 KiB, to stock",
-		ours("register-small", "ms") / stock("register-small", "ms"), 1.25, 1.05)
-	at_most("register 64 MiB, to stock",
-		ours("register-large", "ms") / stock("register-large", "ms"), 1.25, 1.05)
-	at_most("CMA read of 64 KiB, to stock", ours("cma-large", "ms") / stock("cma-large", "ms"),
-		1.10, 1.02)
-	printf "| CMA read of 8 bytes, to stock | %s | | | |\n",
-	       short(ours("cma-small", "ms") / stock("cma-small", "ms"))
-	within_noise("fork with no marks, to stock", "plain", "ms", 0)
+	at_most("register 4 KiB, to stock", relative("register-small"), 1.25, 1.05)
+	at_most("register 64 MiB, to stock", relative("register-large"), 1.25, 1.05)
+	at_most("CMA read of 64 KiB, to stock", relative("cma-large"), 1.10, 1.02)
+	printf "| CMA read of 8 bytes, to stock | %s | | | |\n", short(relative("cma-small"))
+	within_noise("fork with no marks, to stock", "plain", "yardsticks", 0)
 	within_noise("bandwidth, to stock", "bandwidth", "mb/s", 1)
 	at_most("10 times the size: time", ours("size-10", "ms") / ours("size-1", "ms"), 12, "")
 	at_most("10 times the size: memory",

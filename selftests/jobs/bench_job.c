@@ -22,6 +22,8 @@
 
 #define CGROUP_USAGE "/sys/fs/cgroup/bench/memory.current"
 #define MAX_CHILDREN 8
+#define MAX_SAMPLES 10000
+#define YARDSTICK_LENGTH (64 * KIB)
 
 static struct rdma rdma;
 static struct gate running, finished;
@@ -149,16 +151,39 @@ static int by_value(const void *a, const void *b)
 	       (*(const double *)a < *(const double *)b);
 }
 
+static double median(double *samples, size_t count)
+{
+	qsort(samples, count, sizeof(*samples), by_value);
+	return samples[count / 2];
+}
+
+/* Work of the same kind that the module has no part in. */
+static double timed_yardstick(int file)
+{
+	static char buffer[YARDSTICK_LENGTH];
+	double start = seconds_now();
+
+	require(pread(file, buffer, sizeof(buffer), 0) == sizeof(buffer));
+	return seconds_now() - start;
+}
+
+/* The host's speed can double from one second to the next, so each sample has a yardstick. */
 static void print_median(double (*measure)(void))
 {
+	static double samples[MAX_SAMPLES], relative[MAX_SAMPLES];
 	double deadline = seconds_now() + 0.3;
-	static double samples[10000];
-	size_t count = 0;
+	int file = memfd_create("yardstick", 0);
+	size_t count;
 
-	while (count < sizeof(samples) / sizeof(*samples) && seconds_now() < deadline)
-		samples[count++] = measure();
-	qsort(samples, count, sizeof(*samples), by_value);
-	printf("ms %f\n", samples[count / 2] * 1e3);
+	require(write(file, samples, YARDSTICK_LENGTH) == YARDSTICK_LENGTH);
+	for (count = 0; count < MAX_SAMPLES && seconds_now() < deadline; count++) {
+		/* The first of each pair warms what the other kind of work has cooled. */
+		measure();
+		samples[count] = measure();
+		timed_yardstick(file);
+		relative[count] = samples[count] / timed_yardstick(file);
+	}
+	printf("ms %f\nyardsticks %f\n", median(samples, count) * 1e3, median(relative, count));
 }
 
 int main(int argc, char **argv)
