@@ -275,8 +275,8 @@ static void freed(void)
 	/* As MPI libraries do, to keep their caches valid. */
 	require(mallopt(M_MMAP_MAX, 0) && mallopt(M_TRIM_THRESHOLD, -1));
 	start = malloc(LENGTH);
-	address = (uintptr_t)start;
 	mr = rdma_register(&rdma, start, LENGTH);
+	address = (uintptr_t)mr->addr;
 	free(start);
 	child = fork();
 	if (!child) {
