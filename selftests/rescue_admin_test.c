@@ -99,6 +99,8 @@ TEST_F(node, verbs_loaded_as_nccl_does)
 /* Unwrapped, libfabric 1.11 aborts without the first variable. Its huge pages need the second. */
 TEST_F(node, libfabric_and_its_memory_hooks)
 {
+	/* The psm provider would catch the signal, and word the crash its own way. */
+	setenv("IPATH_NO_BACKTRACE", "1", 1);
 	COMPARE(FORK_SAFE " RDMAV_HUGEPAGES_SAFE=1", "fabric_job cache", SEGFAULT);
 }
 
