@@ -48,6 +48,8 @@ TEST(under_open_mpis_handler)
 
 TEST(under_ucxs_handler)
 {
+	/* Not every build of UCX installs it unasked. */
+	setenv("UCX_HANDLE_ERRORS", "bt", 1);
 	expect_both_reports(_metadata, MPIRUN_UCX, "==== backtrace (tid:");
 }
 

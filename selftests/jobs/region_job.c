@@ -237,6 +237,12 @@ static void on_demand(void)
 	finish_child(start_child(start, 0, 0));
 	require(!mincore(start, PAGE, &present));
 	expect(!pinned_bytes() && !(present & 1), "the region was pinned or faulted in");
+	/* On Linux 7.2 Soft-RoCE misreads such a region, with no module and no fork. */
+	fill(start, LENGTH, 1);
+	if (mr && !rdma_sees(&rdma, mr, 1)) {
+		puts("the device misreads the region before any fork");
+		mr = NULL;
+	}
 	if (mr)
 		fork_around_dma(mr, start);
 	else
