@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -15,6 +16,9 @@
 
 /* Held across the fork, as malloc's locks are. */
 static pthread_mutex_t spans_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic pthread_t lock_holder;
+/* Until then the handlers write nothing here, as that costs each fork three page faults. */
+static atomic_bool has_had_spans;
 static struct forksafe_span spans[FORKSAFE_MAX_SPANS];
 static unsigned int nr_spans;
 
@@ -27,18 +31,30 @@ static void advise(const struct forksafe_span *span, unsigned int advice)
 	errno = saved_errno;
 }
 
-static void split_spans(void)
+static unsigned int get_spans(struct forksafe_span *into, unsigned int capacity)
 {
 	struct forksafe_get_spans request = {
 		.header.size = sizeof(request),
-		.spans = { (uintptr_t)spans, sizeof(*spans), FORKSAFE_MAX_SPANS },
+		.spans = { (uintptr_t)into, sizeof(*into), capacity },
 	};
+
+	if (!client_is_settled() || !client_protected() ||
+	    client_ioctl(FORKSAFE_GET_SPANS, &request))
+		return 0;
+	return request.spans.count;
+}
+
+static void split_spans(void)
+{
+	struct forksafe_span first;
 	unsigned int i;
 
+	if (!has_had_spans && !get_spans(&first, 1))
+		return;
+	has_had_spans = true;
 	pthread_mutex_lock(&spans_lock);
-	if (client_is_settled() && client_protected() &&
-	    !client_ioctl(FORKSAFE_GET_SPANS, &request))
-		nr_spans = request.spans.count;
+	lock_holder = pthread_self();
+	nr_spans = get_spans(spans, FORKSAFE_MAX_SPANS);
 	for (i = 0; i < nr_spans; i++)
 		advise(&spans[i], spans[i].advice == MADV_RANDOM ? MADV_NORMAL : MADV_RANDOM);
 }
@@ -47,11 +63,28 @@ static void rejoin_spans(void)
 {
 	for (; nr_spans; nr_spans--)
 		advise(&spans[nr_spans - 1], spans[nr_spans - 1].advice);
+	lock_holder = 0;
+}
+
+static void resume_parent(void)
+{
+	if (lock_holder != pthread_self())
+		return;
+	rejoin_spans();
 	pthread_mutex_unlock(&spans_lock);
+}
+
+/* If this fork took no lock, it may have copied another thread's, and its spans. */
+static void start_child(void)
+{
+	if (!has_had_spans)
+		return;
+	rejoin_spans();
+	pthread_mutex_init(&spans_lock, NULL);
 }
 
 /* The first to register is the last to prepare: after UCX has purged its cache. */
 static __attribute__((constructor)) void register_fork_handlers(void)
 {
-	pthread_atfork(split_spans, rejoin_spans, rejoin_spans);
+	pthread_atfork(split_spans, resume_parent, start_child);
 }
