@@ -92,7 +92,8 @@ static int end_fork(struct forksafe_process *process, struct list_head *trims)
 	if (!process || !process->in_fork)
 		return 0;
 	/* Only a fork that goes on has kept libibverbs from clearing its flags. */
-	forksafe_marks_freeze(&process->marks, trims);
+	if (!trims)
+		forksafe_marks_freeze(&process->marks, false);
 	err = forksafe_lift_restore(process, trims);
 	forksafe_marks_freeze(&process->marks, false);
 	process->in_fork = false;

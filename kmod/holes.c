@@ -106,13 +106,15 @@ static unsigned int list_holes(const struct forksafe_plan *plan, struct forksafe
 
 static void write_note(struct mm_struct *child, const struct forksafe_plan *plan, bool can_walk)
 {
-	unsigned int count = can_walk ? list_holes(plan, NULL, MAX_HOLES) : 0;
 	struct forksafe_membership job = forksafe_current_job();
+	unsigned int count;
 	struct note *note;
 
+	if (job.policy == FORKSAFE_POLICY_OFF)
+		return;
+	count = can_walk ? list_holes(plan, NULL, MAX_HOLES) : 0;
 	/* A plan's note is left even if empty, since the flags mislead afterwards. */
-	if (job.policy == FORKSAFE_POLICY_OFF || (!count && !job.id && !plan) ||
-	    !forksafe_birth_can_refill())
+	if ((!count && !job.id && !plan) || !forksafe_birth_can_refill())
 		return;
 	note = kmalloc(struct_size(note, holes, count),
 		       (plan ? GFP_KERNEL | __GFP_NORETRY : GFP_NOWAIT) | __GFP_NOWARN);

@@ -30,19 +30,15 @@ static unsigned long marked_bytes(struct forksafe_process *process, struct vm_ar
 				    vma->vm_end);
 }
 
-static bool is_all_marked(struct forksafe_process *process, struct vm_area_struct *vma)
-{
-	return marked_bytes(process, vma) == vma->vm_end - vma->vm_start;
-}
-
 static void lift_for_fork(struct forksafe_process *process, struct vm_area_struct *vma)
 {
+	unsigned long marked = has_dontfork(vma) ? marked_bytes(process, vma) : 0;
 	int err;
 
-	if (!has_dontfork(vma) || !marked_bytes(process, vma))
+	if (!marked)
 		return;
 	/* It may have merged with a range of the program's, which the child must then lose. */
-	if (!is_all_marked(process, vma) &&
+	if (marked != vma->vm_end - vma->vm_start &&
 	    !(forksafe_vma_can_be_trimmed(vma) && forksafe_birth_can_refill()))
 		return;
 
@@ -56,7 +52,7 @@ static void lift_for_fork(struct forksafe_process *process, struct vm_area_struc
 
 static void lift_for_good(struct forksafe_process *process, struct vm_area_struct *vma)
 {
-	if (has_dontfork(vma) && is_all_marked(process, vma))
+	if (has_dontfork(vma) && marked_bytes(process, vma) == vma->vm_end - vma->vm_start)
 		vm_flags_clear(vma, VM_DONTCOPY);
 }
 
