@@ -35,6 +35,9 @@ static int collect(int fd, int pid, struct marked_processes *all)
 		free(process.listing.marks);
 		return err;
 	}
+	/* The module marks a process that it has not attached only to observe it. */
+	if (process.listing.policy == FORKSAFE_POLICY_DEFAULT)
+		process.listing.policy = FORKSAFE_POLICY_OBSERVE;
 	read_comm(pid, process.comm, sizeof(process.comm));
 	all->items = must(reallocarray(all->items, all->count + 1, sizeof(process)));
 	all->items[all->count++] = process;

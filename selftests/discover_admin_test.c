@@ -71,6 +71,30 @@ TEST_F(node, observe_records_who_would_gain)
 	EXPECT_EQ(0, new_records_with(&self->watch, FORKSAFE_READ_STOCK_FORKS));
 }
 
+/* The job's first answer shows that it has registered its buffer. */
+static const char *marks_of_unwrapped_job(const char *options)
+{
+	struct outcome *marks = shell("coproc { exec prompted_job; }; prompt=${COPROC[1]};"
+				      "echo >&$prompt && read -u ${COPROC[0]} &&"
+				      "fsctl marks $COPROC_PID %s && exec {prompt}>&- && wait",
+				      options);
+
+	require(!marks->code);
+	return marks->out;
+}
+
+TEST_F(node, marks_of_an_observed_process)
+{
+	const char *table = marks_of_unwrapped_job(""), *json = marks_of_unwrapped_job("--json");
+	int rows = occurrences(table, "  prompted_job  ");
+
+	EXPECT_LT(0, rows);
+	EXPECT_EQ(rows, occurrences(table, "  observe  "));
+	EXPECT_EQ(rows, occurrences(table, "  kernel"));
+	EXPECT_STREQ("observe", json_text(json, "/marks/0/policy"));
+	EXPECT_STREQ("kernel", json_text(json, "/marks/0/source"));
+}
+
 static double copies_by_workers(const char *environment)
 {
 	struct outcome *job = shell("%s " AS_ALICE "verbs_job workers 8", environment);
