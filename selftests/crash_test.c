@@ -136,12 +136,15 @@ TEST(device_memory)
 
 TEST(ordinary_bugs_are_not_ours)
 {
+	char *past_file = mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, memfd_create("empty", 0), 0);
 	struct watch watch;
 
+	ASSERT_NE(MAP_FAILED, past_file);
 	watch_start(&watch, FORKSAFE_POLICY_OBSERVE);
 	EXPECT_EQ(128 + SIGSEGV, store_in_child((char *)8, SIG_DFL));
 	EXPECT_EQ(128 + SIGSEGV, store_in_child(QUIET_ADDRESS, SIG_DFL));
 	EXPECT_EQ(128 + SIGSEGV, store_in_child((char *)store_in_child, SIG_DFL));
+	EXPECT_EQ(128 + SIGBUS, store_in_child(past_file, SIG_DFL));
 	EXPECT_EQ(128 + SIGSEGV, shell("sh -c 'kill -SEGV $$'; exit")->code);
 	EXPECT_EQ(0, new_records(&watch));
 }

@@ -80,6 +80,35 @@ TEST_F(refusal, yama)
 	EXPECT_REFUSAL(start_peer(as_alice, NULL), EPERM, YAMA, NONE);
 }
 
+static void as_alice_without_consent(void *unused)
+{
+	become_user(ALICE);
+	require(!prctl(PR_SET_PTRACER, 0));
+}
+
+/* Level 3 is left out, because only a reboot ends it. */
+TEST_F(refusal, report_has_the_yama_level)
+{
+	static const char *const help[] = { [1] = "PR_SET_PTRACER", [2] = "to lower it" };
+	pid_t peer = start_peer(as_alice_without_consent, NULL);
+	int level;
+
+	for (level = 1; level <= 2; level++) {
+		const char *id = text("yama-%d-%d", getpid(), level), *json;
+		struct outcome *job;
+
+		ASSERT_EQ(0, shell("echo %d >" YAMA_SCOPE, level)->code);
+		job = shell("PMI_JOBID=%s " AS_ALICE "fsctl run sh -c "
+			    "'fault_job refused %d && exit 3'", id, peer);
+		EXPECT_EXIT(3, job);
+		EXPECT_CONTAINS(job->err, text("from pid %d: yama\n", peer));
+		EXPECT_CONTAINS(job->err, text("kernel.yama.ptrace_scope is %d: ", level));
+		EXPECT_CONTAINS(job->err, help[level]);
+		json = shell("fsctl explain --json --job %s", id)->out;
+		EXPECT_EQ(level, json_number(json, "/yama_ptrace_scope"));
+	}
+}
+
 static void as_secretive_alice(void *unused)
 {
 	become_user(ALICE);

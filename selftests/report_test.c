@@ -72,6 +72,8 @@ TEST(each_kind_of_failure_is_reported_and_survives_json)
 		{ "truncated-file data", 0, ": truncated-file\n", "the file has 100 bytes" },
 		{ "crash", 128 + SIGSEGV, "crashed with SIGSEGV: no-access\n",
 		  "it is in 0x40000000-0x40100000 ---p\n" },
+		{ "bus-crash", 128 + SIGBUS, "crashed with SIGBUS: device-memory\n",
+		  " r--p [vvar]\n" },
 		{ "hole-crash", 128 + SIGSEGV, "crashed with SIGSEGV: fork-hole\n",
 		  "forked while it had MADV_DONTFORK" },
 		{ "hole-exec", 0, "could not execute a program: fork-hole\n", "arguments are in" },

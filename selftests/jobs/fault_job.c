@@ -56,6 +56,15 @@ static void crash(char **arguments)
 	require(!putchar(*buffer));
 }
 
+/* [vvar] is a device mapping, and its page for a time namespace is absent outside one. */
+static void bus_crash(char **arguments)
+{
+	const char *page;
+
+	for (page = mapping_named("[vvar]");; page += PAGE)
+		__atomic_load_n(page, __ATOMIC_SEQ_CST);
+}
+
 /* In the child; the parent waits for it, and exits. */
 static void enter_child_with_hole(void)
 {
@@ -149,6 +158,7 @@ int main(int argc, char **argv)
 		{ "no-access", no_access },
 		{ "truncated-file", truncated_file },
 		{ "crash", crash },
+		{ "bus-crash", bus_crash },
 		{ "hole-crash", hole_crash },
 		{ "hole-exec", hole_exec },
 		{ "refused", refused },
