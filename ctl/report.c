@@ -13,6 +13,8 @@
 
 /* How many hosts, or runs of ranks, a note spells out. */
 #define MAX_LISTED 8
+/* A stray index is unlikely to miss a mapping by more than this, or than the buffer's length. */
+#define NEAR_BYTES (1024UL * 1024)
 
 struct report {
 	FILE *text;
@@ -152,7 +154,7 @@ static void add_neighbour(const struct report *report, const struct forksafe_nei
 	bool is_past = address >= mapping->end;
 	__u64 gap = is_past ? address - mapping->end : mapping->start - address;
 
-	if (!mapping->end)
+	if (!mapping->end || (gap > NEAR_BYTES && gap > report->facts->iov_length))
 		return;
 	line(report, "", "it is %s %s %s", gap ? size_phrase(gap).text : "just",
 	     is_past ? "past the end of" : "before",

@@ -353,4 +353,33 @@ TEST(each_fact_has_its_words)
 	}
 }
 
+#define FAR_BUFFER(length, key, start, end)                                                 \
+	BUFFER("local", ",'first_bad_address':'0x400000','length':" #length ",'" key "':{" \
+			"'start':'" #start "','end':'" #end "','protection':'rw-p','name':'/next'}")
+
+TEST(a_distant_neighbour_is_in_json_only)
+{
+	static const struct {
+		const char *fields;
+		bool named;
+	} cases[] = {
+		{ FAR_BUFFER(8192, "below", 0x1000, 0x300000), true },
+		{ FAR_BUFFER(8192, "below", 0x1000, 0x2ff000), false },
+		{ FAR_BUFFER(8192, "above", 0x500000, 0x900000), true },
+		{ FAR_BUFFER(8192, "above", 0x501000, 0x900000), false },
+		{ FAR_BUFFER(4194304, "above", 0x800000, 0x900000), true },
+		{ FAR_BUFFER(4194304, "above", 0x801000, 0x900000), false },
+	};
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(cases); i++) {
+		const char *line = record("a", 1, "unmapped", cases[i].fields);
+		const char *report = merge("", line)->out;
+
+		EXPECT_CONTAINS(report, "the first bad byte is 0x400000");
+		EXPECT_PART(cases[i].named, report, "/next");
+		EXPECT_CONTAINS(merge("--json", line)->out, "/next");
+	}
+}
+
 TEST_HARNESS_MAIN

@@ -49,6 +49,7 @@ TEST(report_tells_where_why_and_since_when)
 		EXPECT_CONTAINS(reports[i], text("job:   %s (PMI)", id));
 		EXPECT_CONTAINS(reports[i], "the first bad byte is 0x40080000, after 512 KiB");
 		EXPECT_CONTAINS(reports[i], "just past the end of 0x40000000-0x40080000 rw-p\n");
+		EXPECT_LACKS(reports[i], " before 0x");
 		EXPECT_CONTAINS(reports[i], text("Thread %d unmapped it ", pid));
 		EXPECT_CONTAINS(reports[i], "delivers wrong bytes");
 		EXPECT_LACKS(reports[i], "\033");
@@ -59,6 +60,7 @@ TEST(report_tells_where_why_and_since_when)
 	EXPECT_STREQ("unmap", json_text(json, "/buffer/history/action"));
 	EXPECT_EQ(pid, json_number(json, "/buffer/history/tid"));
 	EXPECT_STREQ("0x40080000", json_text(json, "/buffer/below/end"));
+	EXPECT_CONTAINS(json_text(json, "/buffer/above/start"), "0x");
 }
 
 TEST(each_kind_of_failure_is_reported_and_survives_json)
