@@ -40,25 +40,18 @@ static void fail_cma(void)
 	require(process_vm_readv(getpid(), &local, 1, &remote, 1, 0) < 0);
 }
 
+static void mark_and_fail_as_alice(void *dumpable)
+{
+	become_user(ALICE);
+	prctl(PR_SET_DUMPABLE, *(bool *)dumpable);
+	require(!forksafe_mark(map_anonymous(PAGE), PAGE));
+	fail_cma();
+}
+
 /* A process of Alice's that has one mark and one record. */
 static pid_t start_alice(bool dumpable)
 {
-	struct gate ready;
-	pid_t pid;
-
-	gate_init(&ready);
-	pid = fork();
-	if (!pid) {
-		become_user(ALICE);
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		prctl(PR_SET_DUMPABLE, dumpable);
-		require(!forksafe_mark(map_anonymous(PAGE), PAGE));
-		fail_cma();
-		gate_open(&ready, 1);
-		pause();
-	}
-	gate_wait(&ready);
-	return pid;
+	return start_peer(mark_and_fail_as_alice, &dumpable);
 }
 
 static bool sees(const char *as, const char *command, pid_t pid)

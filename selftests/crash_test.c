@@ -149,35 +149,42 @@ TEST(ordinary_bugs_are_not_ours)
 	EXPECT_EQ(0, new_records(&watch));
 }
 
-TEST(a_grandchild_has_the_hole_too)
-{
-	char *buffer = map_over(QUIET_ADDRESS, PAGE, MAP_PRIVATE);
+/* A page that children lack. */
+FIXTURE(hole) {
 	struct watch watch;
-	pid_t child;
+	char *page;
+};
 
-	watch_start(&watch, FORKSAFE_POLICY_OBSERVE);
-	ASSERT_EQ(0, madvise(buffer, PAGE, MADV_DONTFORK));
-	child = fork();
-	if (!child)
-		_exit(store_in_child(buffer, SIG_DFL));
-	ASSERT_EQ(128 + SIGSEGV, wait_code(child));
-	ASSERT_CAUSE(&watch, FORK_HOLE);
+FIXTURE_SETUP(hole)
+{
+	self->page = map_over(QUIET_ADDRESS, PAGE, MAP_PRIVATE);
+	watch_start(&self->watch, FORKSAFE_POLICY_OBSERVE);
+	ASSERT_EQ(0, madvise(self->page, PAGE, MADV_DONTFORK));
 }
 
-TEST(a_hole_that_was_used_again_is_not_blamed)
+FIXTURE_TEARDOWN(hole)
 {
-	char *buffer = map_over(QUIET_ADDRESS, PAGE, MAP_PRIVATE);
-	struct watch watch;
-	pid_t child;
+}
 
-	watch_start(&watch, FORKSAFE_POLICY_OBSERVE);
-	ASSERT_EQ(0, madvise(buffer, PAGE, MADV_DONTFORK));
-	child = fork();
+TEST_F(hole, is_in_a_grandchild_too)
+{
+	pid_t child = fork();
+
 	if (!child)
-		_exit(munmap(map_over(buffer, PAGE, MAP_PRIVATE), PAGE) ?:
-			      store_in_child(buffer, SIG_DFL));
+		_exit(store_in_child(self->page, SIG_DFL));
 	ASSERT_EQ(128 + SIGSEGV, wait_code(child));
-	EXPECT_EQ(0, new_records(&watch));
+	ASSERT_CAUSE(&self->watch, FORK_HOLE);
+}
+
+TEST_F(hole, is_not_blamed_once_used_again)
+{
+	pid_t child = fork();
+
+	if (!child)
+		_exit(munmap(map_over(self->page, PAGE, MAP_PRIVATE), PAGE) ?:
+			      store_in_child(self->page, SIG_DFL));
+	ASSERT_EQ(128 + SIGSEGV, wait_code(child));
+	EXPECT_EQ(0, new_records(&self->watch));
 }
 
 static int exec_in_child(char *path, char *argument, char *variable)
@@ -190,26 +197,22 @@ static int exec_in_child(char *path, char *argument, char *variable)
 	_exit(errno);
 }
 
-TEST(execve_from_a_hole)
+TEST_F(hole, fails_execve)
 {
-	char *hole = memcpy(map_over(QUIET_ADDRESS, PAGE, MAP_PRIVATE), "/bin/true", 10);
-	char *good = "/bin/true";
-	struct watch watch;
+	char *good = "/bin/true", *hole = memcpy(self->page, good, strlen(good) + 1);
 	int bad;
 
-	watch_start(&watch, FORKSAFE_POLICY_OBSERVE);
-	ASSERT_EQ(0, madvise(hole, PAGE, MADV_DONTFORK));
 	for (bad = 0; bad < 3; bad++) {
 		ASSERT_EQ(EFAULT, exec_in_child(bad == 0 ? hole : good, bad == 1 ? hole : good,
 						bad == 2 ? hole : good));
-		ASSERT_CAUSE(&watch, FORK_HOLE);
-		EXPECT_EQ(FORKSAFE_EVENT_EXEC, watch.record.event);
-		EXPECT_EQ(FORKSAFE_DETAIL_PATH + bad, watch.record.detail);
-		EXPECT_EQ((uintptr_t)hole, watch.record.address);
+		ASSERT_CAUSE(&self->watch, FORK_HOLE);
+		EXPECT_EQ(FORKSAFE_EVENT_EXEC, self->watch.record.event);
+		EXPECT_EQ(FORKSAFE_DETAIL_PATH + bad, self->watch.record.detail);
+		EXPECT_EQ((uintptr_t)hole, self->watch.record.address);
 	}
 	EXPECT_EQ(0, exec_in_child(good, good, good));
 	EXPECT_EQ(EFAULT, exec_in_child(good, hole + MIB, good));
-	EXPECT_EQ(0, new_records(&watch));
+	EXPECT_EQ(0, new_records(&self->watch));
 }
 
 TEST_HARNESS_MAIN

@@ -157,34 +157,22 @@ TEST_F(node, yama)
 	EXPECT_VERDICT("problem", shell(AS_ALICE "sh -c 'fsctl doctor $$ --json; true'"), "cma");
 }
 
-static pid_t start_user(bool dumpable, int namespaces)
+static void as_alice_in_a_namespace(void *unused)
 {
-	struct gate ready;
-	pid_t pid;
-
-	gate_init(&ready);
-	pid = fork();
-	if (!pid) {
-		become_user(ALICE);
-		require(!unshare(namespaces) && !prctl(PR_SET_DUMPABLE, dumpable));
-		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		gate_open(&ready, 1);
-		pause();
-	}
-	gate_wait(&ready);
-	return pid;
+	become_user(ALICE);
+	require(!unshare(CLONE_NEWUSER) && !prctl(PR_SET_DUMPABLE, 1));
 }
 
 TEST_F(node, processes_that_peers_cannot_reach)
 {
-	pid_t plain = start_user(true, 0), secretive = start_user(false, 0);
+	pid_t plain = start_peer(as_alice, NULL), secretive = start_peer(as_secretive_alice, NULL);
 	struct outcome *seen = shell("fsctl doctor %d --json", plain);
 
 	EXPECT_STREQ("ok", json_text(seen->out, "/cma"));
 	seen = shell("fsctl doctor %d --json", secretive);
 	EXPECT_VERDICT("problem", seen, "dumpable");
 	EXPECT_EXIT(4, shell(AS_ALICE "fsctl doctor %d", secretive));
-	seen = shell("fsctl doctor %d --json", start_user(true, CLONE_NEWUSER));
+	seen = shell("fsctl doctor %d --json", start_peer(as_alice_in_a_namespace, NULL));
 	EXPECT_VERDICT("warning", seen, "user-namespace");
 	EXPECT_VERDICT("(none)", seen, "pid-namespace");
 }

@@ -31,11 +31,6 @@ FIXTURE_TEARDOWN_PARENT(refusal)
 		EXPECT_EXIT(0, shell("echo 0 >" YAMA_SCOPE));
 }
 
-static void as_alice(void *unused)
-{
-	become_user(ALICE);
-}
-
 static ssize_t read_as_alice(struct watch *watch, pid_t peer)
 {
 	become_user(ALICE);
@@ -107,12 +102,6 @@ TEST_F(refusal, report_has_the_yama_level)
 		json = shell("fsctl explain --json --job %s", id)->out;
 		EXPECT_EQ(level, json_number(json, "/yama_ptrace_scope"));
 	}
-}
-
-static void as_secretive_alice(void *unused)
-{
-	become_user(ALICE);
-	prctl(PR_SET_DUMPABLE, 0);
 }
 
 TEST_F(refusal, not_dumpable)

@@ -63,6 +63,17 @@ pid_t start_peer(void (*prepare)(void *data), void *data)
 	return peer;
 }
 
+void as_alice(void *unused)
+{
+	become_user(ALICE);
+}
+
+void as_secretive_alice(void *unused)
+{
+	become_user(ALICE);
+	require(!prctl(PR_SET_DUMPABLE, 0));
+}
+
 ssize_t cma(pid_t peer, bool write, void *local, void *remote, size_t length)
 {
 	struct iovec here = { local, length }, there = { remote, length };

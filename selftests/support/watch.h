@@ -19,6 +19,9 @@ int new_records_with(struct watch *watch, unsigned int flags);
 
 /* A child named "the-peer" that has run @prepare, if any, and sleeps until its parent ends. */
 pid_t start_peer(void (*prepare)(void *data), void *data);
+/* For @prepare. The second leaves a peer that is not dumpable. */
+void as_alice(void *unused);
+void as_secretive_alice(void *unused);
 /* One Cross Memory Attach call. Returns its count, or a negative errno value. */
 ssize_t cma(pid_t peer, bool write, void *local, void *remote, size_t length);
 
