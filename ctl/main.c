@@ -94,9 +94,11 @@ static NORETURN void unknown_option(const char *word, const struct option *optio
 
 int next_option(int argc, char **argv, const struct option *options)
 {
+	int before = optind;
 	int option = getopt_long(argc, argv, current->wraps_program ? "+:h" : ":h", options, NULL);
 	const char letter[] = { '-', (char)optopt, '\0' }, *word = argv[optind - 1];
-	bool is_long = !strncmp(word, "--", 2);
+	/* Within a word such as -xy, optind stays, and so word is the one before. */
+	bool is_long = optind > before && !strncmp(word, "--", 2);
 
 	switch (option) {
 	case 'h':

@@ -37,6 +37,8 @@ TEST(bad_arguments)
 		{ "nonsense", 2, "unknown command \"nonsense\"" },
 		{ "stats --nonsense", 2, "unknown option \"--nonsense\"" },
 		{ "stats -x", 2, "unknown option \"-x\"" },
+		{ "stats --json -xy", 2, "unknown option \"-x\"" },
+		{ "run --policy=copy -np 2 true", 125, "unknown option \"-n\"" },
 		{ "stats extra", 2, "unexpected argument \"extra\"" },
 		{ "marks 12x", 2, "\"12x\" is not a process id" },
 		{ "marks 99999999999", 2, "is not a process id" },
