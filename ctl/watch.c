@@ -109,7 +109,7 @@ void watch_stats(void)
 	unsigned long lines = 0;
 
 	print_headings();
-	while (!fflush(stdout)) {
+	while (!fflush(stdout) && !ferror(stdout)) {
 		sleep(1);
 		after = take_sample();
 		print_line(&before, &after);

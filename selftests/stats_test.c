@@ -81,6 +81,7 @@ TEST(bad_uses_fail)
 	EXPECT_EXIT(2, shell("fsctl stats --json --prometheus"));
 	EXPECT_EXIT(2, shell("fsctl stats --watch 5"));
 	EXPECT_EXIT(1, shell("fsctl stats --watch >/dev/full"));
+	EXPECT_EXIT(1, shell("timeout 60 stdbuf -oL fsctl stats --watch >/dev/full"));
 	EXPECT_EXIT(1, shell("fsctl stats --prometheus >/dev/full"));
 }
 
