@@ -129,10 +129,11 @@ int device_list_marks(int fd, int pid, struct mark_listing *listing)
 				call_failed("list marks");
 			return -errno;
 		}
+		/* A process has a policy even with no marks, but none once it has exited. */
+		listing->policy = request.policy ?: listing->policy;
 		if (!request.marks.count)
 			return 0;
 
-		listing->policy = request.policy;
 		listing->count += request.marks.count;
 		last = &listing->marks[listing->count - 1];
 		request.after_address = last->address;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ctl/array.h"
 #include "ctl/fsctl.h"
 #include "ctl/render.h"
 
@@ -39,8 +40,7 @@ static int collect(int fd, int pid, struct marked_processes *all)
 	if (process.listing.policy == FORKSAFE_POLICY_DEFAULT)
 		process.listing.policy = FORKSAFE_POLICY_OBSERVE;
 	read_comm(pid, process.comm, sizeof(process.comm));
-	all->items = must(reallocarray(all->items, all->count + 1, sizeof(process)));
-	all->items[all->count++] = process;
+	*APPEND(all->items, all->count) = process;
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The doctor's findings, as JSON and as text. A field keeps its name and meaning. */
-#include <json-c/json.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +8,8 @@
 
 #include "ctl/colour.h"
 #include "ctl/doctor/findings.h"
-#include "ctl/words.h"
+#include "ctl/json.h"
+#include "ctl/phrase.h"
 
 #define FINDINGS_FORMAT 1
 
@@ -30,26 +30,6 @@ static const char *const topic_names[] = {
 	[TOPIC_LIMITS] = "limits",
 	[TOPIC_CMA] = "cma",
 };
-
-static struct json_object *set(struct json_object *object, const char *key,
-			       struct json_object *value)
-{
-	if (json_object_object_add(object, key, must(value)))
-		must(NULL);
-	return value;
-}
-
-static void set_text(struct json_object *object, const char *key, const char *text)
-{
-	set(object, key, json_object_new_string(text));
-}
-
-static struct json_object *append(struct json_object *array, struct json_object *value)
-{
-	if (json_object_array_add(array, must(value)))
-		must(NULL);
-	return value;
-}
 
 static struct json_object *get(struct json_object *object, const char *key)
 {
@@ -82,11 +62,11 @@ void findings_start(struct findings *all, int pid, const char *command)
 		.list = must(json_object_new_array()),
 	};
 	uname(&system);
-	set(all->top, "format", json_object_new_int(FINDINGS_FORMAT));
-	set_text(all->top, "host", printable(system.nodename).text);
+	add_number(all->top, "format", FINDINGS_FORMAT);
+	add_text(all->top, "host", system.nodename);
 	if (pid) {
-		set(all->top, "pid", json_object_new_int(pid));
-		set_text(all->top, "command", printable(command).text);
+		add_number(all->top, "pid", pid);
+		add_text(all->top, "command", command);
 	}
 }
 
@@ -94,16 +74,16 @@ void finding(struct findings *all, const char *name, enum verdict verdict, const
 {
 	va_list arguments;
 
-	all->last = append(all->list, json_object_new_object());
-	set_text(all->last, "name", name);
-	set_text(all->last, "topic", topic_names[all->topic]);
-	set_text(all->last, "verdict", verdicts[verdict].name);
+	all->last = append_value(all->list, json_object_new_object());
+	add_text(all->last, "name", name);
+	add_text(all->last, "topic", topic_names[all->topic]);
+	add_text(all->last, "verdict", verdicts[verdict].name);
 	va_start(arguments, format);
-	set(all->last, "summary", sentence(format, arguments));
+	add_value(all->last, "summary", sentence(format, arguments));
 	va_end(arguments);
-	set(all->last, "evidence", json_object_new_array());
-	set(all->last, "remedies", json_object_new_array());
-	set(all->last, "facts", json_object_new_object());
+	add_value(all->last, "evidence", json_object_new_array());
+	add_value(all->last, "remedies", json_object_new_array());
+	add_value(all->last, "facts", json_object_new_object());
 
 	if (all->worst_of[all->topic] < verdict)
 		all->worst_of[all->topic] = verdict;
@@ -116,7 +96,7 @@ void evidence(struct findings *all, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append(get(all->last, "evidence"), sentence(format, arguments));
+	append_value(get(all->last, "evidence"), sentence(format, arguments));
 	va_end(arguments);
 }
 
@@ -125,24 +105,24 @@ void remedy(struct findings *all, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	append(get(all->last, "remedies"), sentence(format, arguments));
+	append_value(get(all->last, "remedies"), sentence(format, arguments));
 	va_end(arguments);
 }
 
 void fact_number(struct findings *all, const char *key, __u64 value)
 {
-	set(get(all->last, "facts"), key, json_object_new_uint64(value));
+	add_number(get(all->last, "facts"), key, value);
 }
 
 void fact_truth(struct findings *all, const char *key, bool value)
 {
-	set(get(all->last, "facts"), key, json_object_new_boolean(value));
+	add_value(get(all->last, "facts"), key, json_object_new_boolean(value));
 }
 
 void fact_text(struct findings *all, const char *key, const char *untrusted)
 {
 	if (untrusted)
-		set_text(get(all->last, "facts"), key, printable(untrusted).text);
+		add_text(get(all->last, "facts"), key, untrusted);
 }
 
 static void print_lines(const char *label, struct json_object *lines)
@@ -184,13 +164,12 @@ static void print_text(const struct findings *all)
 
 void findings_finish(struct findings *all, bool as_json)
 {
-	set_text(all->top, "verdict", verdicts[all->worst].name);
-	set_text(all->top, "fork", verdicts[all->worst_of[TOPIC_FORK]].name);
-	set_text(all->top, "cma", verdicts[all->worst_of[TOPIC_CMA]].name);
-	set(all->top, "findings", all->list);
+	add_text(all->top, "verdict", verdicts[all->worst].name);
+	add_text(all->top, "fork", verdicts[all->worst_of[TOPIC_FORK]].name);
+	add_text(all->top, "cma", verdicts[all->worst_of[TOPIC_CMA]].name);
+	add_value(all->top, "findings", all->list);
 	if (as_json)
-		puts(must((void *)json_object_to_json_string_ext(all->top,
-								 JSON_C_TO_STRING_NOSLASHESCAPE)));
+		puts(json_text(all->top));
 	else
 		print_text(all);
 	json_object_put(all->top);

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
+#include "ctl/array.h"
 #include "ctl/doctor/process.h"
 #include "ctl/fsctl.h"
 #include "lib/policy.h"
@@ -65,7 +65,6 @@ static bool is_device(const char *name)
 struct smaps_reader {
 	struct process *process;
 	struct libraries *libraries;
-	size_t capacity;
 	struct mapping current;
 	bool on_device;
 };
@@ -107,12 +106,7 @@ static void read_flags(struct smaps_reader *reader, const char *flags)
 		return;
 	reader->current.is_hugetlb = strstr(flags, " ht");
 	reader->current.dontfork = strstr(flags, " dc");
-	if (process->nr_mappings == reader->capacity) {
-		reader->capacity = 2 * reader->capacity ?: 256;
-		process->mappings = must(reallocarray(process->mappings, reader->capacity,
-						      sizeof(*process->mappings)));
-	}
-	process->mappings[process->nr_mappings++] = reader->current;
+	*APPEND(process->mappings, process->nr_mappings) = reader->current;
 }
 
 static void read_mappings(struct process *process, struct libraries *libraries)
@@ -139,19 +133,9 @@ static void read_mappings(struct process *process, struct libraries *libraries)
 
 static void read_marks(struct process *process, int device)
 {
-	struct forksafe_mark_entry first;
-	struct forksafe_list_marks request = {
-		.header.size = sizeof(request),
-		.pid = process->pid,
-		.marks = { (unsigned long)&first, sizeof(first), 1 },
-	};
-
-	/* A process has a policy even while it has no marks. */
-	if (ioctl(device, FORKSAFE_LIST_MARKS, &request))
-		return;
-	process->policy = request.policy;
 	if (device_list_marks(device, process->pid, &process->listing))
 		process->listing.count = 0;
+	process->policy = process->listing.policy;
 }
 
 /* The library decides at its first need, as lib/client.c does. Its job's policy is not seen. */
