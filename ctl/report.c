@@ -15,6 +15,8 @@
 #define MAX_LISTED 8
 /* A stray index is unlikely to miss a mapping by more than this, or than the buffer's length. */
 #define NEAR_BYTES (1024UL * 1024)
+/* A pointer may have a tag here, as on arm64. The bounds of a mapping never do. */
+#define ADDRESS_TAG_MASK (0xffULL << 56)
 
 struct report {
 	FILE *text;
@@ -150,7 +152,7 @@ static struct phrase mapping_phrase(__u64 start, __u64 end, __u32 flags, const c
 
 static void add_neighbour(const struct report *report, const struct forksafe_neighbour *mapping)
 {
-	__u64 address = report->facts->address;
+	__u64 address = report->facts->address & ~ADDRESS_TAG_MASK;
 	bool is_past = address >= mapping->end;
 	__u64 gap = is_past ? address - mapping->end : mapping->start - address;
 
