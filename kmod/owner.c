@@ -20,8 +20,8 @@ static kuid_t creator_of(const struct user_namespace *ns)
 	return creator;
 }
 
-void forksafe_owner_of(struct task_struct *task, struct mm_struct *mm,
-		       struct forksafe_owner *owner)
+void forksafe_owner_get(struct task_struct *task, struct mm_struct *mm,
+			struct forksafe_owner *owner)
 {
 	const struct cred *cred;
 	bool plain;
@@ -35,9 +35,14 @@ void forksafe_owner_of(struct task_struct *task, struct mm_struct *mm,
 		compat_dumpable(task, mm);
 	owner->uid = plain ? cred->uid : INVALID_UID;
 	owner->caps = cred->cap_permitted;
-	owner->creator = creator_of(cred->user_ns);
-	owner->user_ns = cred->user_ns->ns.inum;
+	owner->user_ns = get_user_ns(cred->user_ns);
 	rcu_read_unlock();
+}
+
+/* Does not sleep. */
+void forksafe_owner_put(struct forksafe_owner *owner)
+{
+	put_user_ns(owner->user_ns);
 }
 
 bool forksafe_owner_is_current(const struct forksafe_owner *owner)
@@ -46,12 +51,13 @@ bool forksafe_owner_is_current(const struct forksafe_owner *owner)
 
 	if (!uid_valid(owner->uid) || !uid_eq(owner->uid, cred->euid))
 		return false;
-	if (cred->user_ns->ns.inum == owner->user_ns)
+	if (cred->user_ns == owner->user_ns)
 		return cap_issubset(owner->caps, cred->cap_permitted);
 
 	/* A container's tracer has seen processes that its uid alone could not. */
 	return cred->user_ns == &init_user_ns &&
-	       (!cap_raised(owner->caps, CAP_SYS_PTRACE) || uid_eq(owner->creator, cred->euid));
+	       (!cap_raised(owner->caps, CAP_SYS_PTRACE) ||
+		uid_eq(creator_of(owner->user_ns), cred->euid));
 }
 
 bool forksafe_current_sees_all(void)

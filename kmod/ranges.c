@@ -96,7 +96,7 @@ static struct forksafe_process *get_visible_process(pid_t pid)
 		 * address space by the time that it loses those.
 		 */
 		process = forksafe_process_of(mm);
-		forksafe_owner_of(task, mm, &owner);
+		forksafe_owner_get(task, mm, &owner);
 		smp_rmb(); /* the credentials before task->mm */
 		if (!forksafe_owner_is_current(&owner) && !forksafe_current_sees_all())
 			process = ERR_PTR(-EPERM);
@@ -104,6 +104,7 @@ static struct forksafe_process *get_visible_process(pid_t pid)
 			forksafe_process_get(process);
 		else
 			process = NULL;
+		forksafe_owner_put(&owner);
 		mmput(mm);
 	}
 	put_task_struct(task);

@@ -63,7 +63,7 @@ struct forksafe_report *forksafe_report_new(enum forksafe_event event)
 	report->facts.job = forksafe_current_job().id;
 	report->facts.tid = task_pid_vnr(current);
 	get_task_comm(report->facts.comm, current->group_leader);
-	forksafe_owner_of(current, current->mm, &report->owner);
+	forksafe_owner_get(current, current->mm, &report->owner);
 	report->account = forksafe_current_account();
 	report->uid = current_uid();
 	report->pid = get_pid(task_tgid(current));
@@ -75,6 +75,7 @@ void forksafe_report_free(struct forksafe_report *report)
 {
 	if (!report)
 		return;
+	forksafe_owner_put(&report->owner);
 	put_pid(report->pid);
 	put_pid(report->peer);
 	kmem_cache_free(report_cache, report);

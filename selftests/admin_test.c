@@ -77,6 +77,26 @@ TEST_F(admin, users_see_only_their_own)
 	EXPECT_EXIT(4, shell(AS_BOB "unshare -r fsctl policy set off"));
 }
 
+/* The kernel gives a new namespace the lowest free number, as soon as it has freed the old. */
+TEST_F(admin, a_container_inherits_no_records)
+{
+	pid_t first = fork();
+	int i;
+
+	if (!first) {
+		become_user(ALICE);
+		require(!unshare(CLONE_NEWUSER));
+		fail_cma();
+		_exit(0);
+	}
+	ASSERT_EQ(0, wait_code(first));
+	EXPECT_TRUE(sees(AS_ALICE, "explain", first));
+	for (i = 0; i < 5; i++) {
+		usleep(200000);
+		EXPECT_FALSE(sees(AS_ALICE "unshare -r", "explain", first));
+	}
+}
+
 /* The first EFAULT comes before the kernel's permission check. */
 TEST_F(admin, a_refused_call_shows_nothing_of_the_peer)
 {
