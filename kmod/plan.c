@@ -181,7 +181,8 @@ enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct 
 	if (!can_snapshot(plan, vma) || vma_pages(vma) > plan->budget || !marked_enough(plan, vma))
 		return FORKSAFE_LEAVE;
 	/* Reading an absent huge page would take one from the node's pool. */
-	if (is_vm_hugetlb_page(vma) && any_huge_page(vma, is_absent))
+	if (is_vm_hugetlb_page(vma) ? any_huge_page(vma, is_absent) :
+				      compat_has_unflagged_guards(vma))
 		return FORKSAFE_LEAVE;
 	plan->budget -= vma_pages(vma);
 	return FORKSAFE_SNAPSHOT;

@@ -11,7 +11,6 @@
 #define LENGTH (4 * PAGE)
 #define RANKS 192
 #define ROUNDS 20
-#define GUARD_INSTALL 102
 #define MEMFD_SECRET 447
 #define KERNEL_POINTER ((char *)-(1L << 30))
 

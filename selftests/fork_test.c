@@ -580,4 +580,21 @@ SCENARIO(clone_stores_ids)
 	note(run, (ids[0] == child) | (ids[1] == -1) << 1 | (ids[2] >= 0) << 2);
 }
 
+TEST(guard_region_in_marked_memory)
+{
+	char *start = map_anonymous(MIB), *guard = start + MIB - PAGE;
+	pid_t child;
+
+	setenv("FORKSAFE_POLICY", "share", 1);
+	fill(start, MIB, 1);
+	ASSERT_EQ(0, forksafe_mark(start, MIB));
+	if (madvise(guard, PAGE, GUARD_INSTALL))
+		SKIP(return, "this kernel has no guard regions");
+
+	child = fork();
+	if (!child)
+		_exit(!holds(start, MIB - PAGE, 1) || access(guard, F_OK) != -1 || errno != EFAULT);
+	EXPECT_EQ(0, wait_code(child));
+}
+
 TEST_HARNESS_MAIN

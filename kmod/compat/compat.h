@@ -152,6 +152,18 @@ static inline bool compat_is_guard_region(struct vm_area_struct *vma, unsigned l
 #endif
 }
 
+/* May say so of other pages that cannot be read. Needs the mmap lock. */
+static inline bool compat_has_unflagged_guards(struct vm_area_struct *vma)
+{
+#if defined(HAVE_GUARD_REGIONS) && !defined(VM_MAYBE_GUARD)
+	long count = vma_pages(vma);
+
+	return compat_get_user_pages(vma->vm_mm, vma->vm_start, count, FOLL_FORCE, NULL) != count;
+#else
+	return false;
+#endif
+}
+
 /* A page that is charged to the caller's memory cgroup and can be mapped. */
 struct page *compat_alloc_charged_page(gfp_t gfp);
 /* Separate pages in a row, on behalf of @memcg. Some kernels cannot, and always give NULL. */
