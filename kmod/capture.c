@@ -16,8 +16,6 @@
 #include "parallel.h"
 #include "vma.h"
 
-/* One step of a helper, and the most that is done between two checks for a kill. */
-#define BATCH_PAGES 512UL
 #define SEGMENT_BATCHES 32
 #define SEGMENT_PAGES (SEGMENT_BATCHES * BATCH_PAGES)
 /* A first copy takes its pages this many at a time, from the allocator and from the cgroup. */
@@ -207,8 +205,11 @@ static int capture_rest(const struct capture *capture)
 			put_page(capture->live[i]);
 		}
 		segment->nr_held += !!segment->pages[i];
-		if (i % BATCH_PAGES == 0)
-			cond_resched();
+		if (i % BATCH_PAGES)
+			continue;
+		if (fatal_signal_pending(current))
+			err = err ?: -EINTR;
+		cond_resched();
 	}
 	return err;
 }

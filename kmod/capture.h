@@ -4,6 +4,9 @@
 
 #include <linux/types.h>
 
+/* One step of a helper, and the most that is done without a chance to reschedule. */
+#define BATCH_PAGES 512UL
+
 struct page;
 struct vm_area_struct;
 

@@ -175,14 +175,11 @@ void forksafe_holes_abandon_all(void)
 	struct hlist_node *next;
 	unsigned int bucket;
 	struct note *note;
-	HLIST_HEAD(all);
 
 	spin_lock(&notes_lock);
 	hash_for_each_safe(notes, bucket, next, note, node) {
 		hash_del(&note->node);
-		hlist_add_head(&note->node, &all);
+		free_note(note);
 	}
 	spin_unlock(&notes_lock);
-	hlist_for_each_entry_safe(note, next, &all, node)
-		free_note(note);
 }

@@ -17,6 +17,8 @@
 #include "process.h"
 #include "vma.h"
 
+#define REGISTER_TRIES 4
+
 static DEFINE_HASHTABLE(processes, 10);
 static DEFINE_SPINLOCK(processes_lock);
 static atomic_t nr_allocated;
@@ -109,7 +111,7 @@ static void empty_in_task(struct forksafe_work *work)
 	struct forksafe_process *process = container_of(work, struct forksafe_process, task_work);
 
 	forksafe_marks_clear(&process->marks);
-	forksafe_snapshot_cache_drop(&process->cache);
+	forksafe_snapshot_cache_set(&process->cache, NULL);
 	forksafe_process_put(process);
 }
 
@@ -151,7 +153,8 @@ static int before_teardown(struct kprobe *probe, struct pt_regs *regs)
 	struct mm_struct *mm = (struct mm_struct *)regs_get_kernel_argument(regs, 0);
 	struct forksafe_process *process = forksafe_process_of(mm);
 
-	if (process)
+	/* Without ftrace, x86 runs this as an NMI, which may take no lock. */
+	if (process && !in_nmi())
 		address_space_ended(&process->notifier, mm);
 	return 0;
 }
@@ -172,12 +175,16 @@ static const struct mmu_notifier_ops notifier_ops = {
 	.free_notifier = notifier_freed,
 };
 
-/* Any signal would interrupt this, and a profiler's timer would do so each time. */
+/*
+ * Any signal would interrupt this, and a profiler's timer would do so each time.
+ * A stop or a freeze cannot be blocked, so it is kept out of sight until we are done.
+ */
 static int register_notifier(struct forksafe_process *process)
 {
+	int err = -EINTR, tries = REGISTER_TRIES;
 	sigset_t all_but_kill, before;
 	struct vm_area_struct *vma;
-	int err;
+	bool put_off = false;
 
 	/* The kernel would wait for a stuck page fault under a mutex that every process needs. */
 	for_each_mapping(vma, process->mm, 0, ULONG_MAX)
@@ -185,9 +192,14 @@ static int register_notifier(struct forksafe_process *process)
 
 	siginitsetinv(&all_but_kill, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigprocmask(SIG_BLOCK, &all_but_kill, &before);
-	err = __mmu_notifier_register(&process->notifier, process->mm);
+	while (err == -EINTR && tries-- && !__fatal_signal_pending(current)) {
+		put_off |= test_and_clear_thread_flag(TIF_SIGPENDING);
+		err = __mmu_notifier_register(&process->notifier, process->mm);
+	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	return err == -EINTR ? -ERESTARTNOINTR : err;
+	if (put_off)
+		set_thread_flag(TIF_SIGPENDING);
+	return err == -EINTR ? restart_syscall() : err;
 }
 
 /* Finds or makes the caller's. The mmap write lock keeps two threads from both making one. */

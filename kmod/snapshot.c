@@ -11,9 +11,6 @@
 #include "counters.h"
 #include "snapshot.h"
 
-/* Pages between two chances to reschedule. */
-#define BATCH_PAGES 512UL
-
 static unsigned long image_end(const struct forksafe_image *image)
 {
 	return image->start + (image->nr_pages << PAGE_SHIFT);
@@ -179,11 +176,6 @@ void forksafe_snapshot_cache_set(struct forksafe_snapshot_cache *cache,
 	swap(cache->latest, snapshot);
 	spin_unlock(&cache->lock);
 	forksafe_snapshot_put(snapshot);
-}
-
-void forksafe_snapshot_cache_drop(struct forksafe_snapshot_cache *cache)
-{
-	forksafe_snapshot_cache_set(cache, NULL);
 }
 
 void forksafe_snapshot_cache_join(struct forksafe_snapshot_cache *cache)

@@ -73,7 +73,6 @@ int forksafe_image_map(struct forksafe_image *image, struct vm_area_struct *vma)
 void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache);
 void forksafe_snapshot_cache_set(struct forksafe_snapshot_cache *cache,
 				 struct forksafe_snapshot *snapshot);
-void forksafe_snapshot_cache_drop(struct forksafe_snapshot_cache *cache);
 void forksafe_snapshot_cache_join(struct forksafe_snapshot_cache *cache);
 void forksafe_snapshot_cache_leave(struct forksafe_snapshot_cache *cache);
 

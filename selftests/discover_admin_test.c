@@ -95,6 +95,14 @@ TEST_F(node, marks_of_an_observed_process)
 	EXPECT_STREQ("kernel", json_text(json, "/marks/0/source"));
 }
 
+TEST_F(node, a_job_is_suspended_in_its_first_registration)
+{
+	struct outcome *job = shell("verbs_job suspended");
+
+	EXPECT_EXIT(0, job);
+	EXPECT_CONTAINS(job->out, "marks: 1\n");
+}
+
 static double copies_by_workers(const char *environment)
 {
 	struct outcome *job = shell("%s " AS_ALICE "verbs_job workers 8", environment);

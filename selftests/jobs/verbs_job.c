@@ -5,14 +5,18 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/userfaultfd.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "support/backing.h"
+#include "support/module.h"
 #include "support/pinned.h"
 #include "support/rdma.h"
 #include "support/util.h"
@@ -249,6 +253,36 @@ static int uses_dontfork(void)
 	return verdict(true, "MADV_DONTFORK: %s", mapping_has_flag(page, "dc") ? "yes" : "no");
 }
 
+/* Stops the parent, which is waiting for @page, and only then supplies that. */
+static void suspend_parent(int faults, void *page)
+{
+	struct uffdio_zeropage zeroes = { .range = { (uintptr_t)page, PAGE } };
+	struct uffd_msg message;
+	char await_stop[80];
+
+	require(read(faults, &message, sizeof(message)) == sizeof(message));
+	require(!kill(getppid(), SIGSTOP) && !ioctl(faults, UFFDIO_ZEROPAGE, &zeroes));
+	snprintf(await_stop, sizeof(await_stop),
+		 "until grep -q '^State:.T' /proc/%d/status; do sleep .1; done", getppid());
+	require(!system(await_stop));
+	require(!kill(getppid(), SIGCONT));
+}
+
+/* As by a scheduler that preempts it. Needs root. */
+static int suspended_in_registration(void)
+{
+	void *page = map_anonymous(PAGE);
+	int faults = trap_faults(page);
+	pid_t scheduler = fork();
+
+	if (!scheduler) {
+		suspend_parent(faults, page);
+		_exit(0);
+	}
+	rdma_register(&rdma, page, PAGE);
+	return child_verdict(scheduler) | verdict(true, "marks: %d", own_mark_count());
+}
+
 static const struct {
 	const char *name;
 	int (*run)(void);
@@ -263,6 +297,7 @@ static const struct {
 	{ "workers", eight_workers },
 	{ "own-dontfork", dontfork_beside_buffer },
 	{ "uses-dontfork", uses_dontfork },
+	{ "suspended", suspended_in_registration },
 };
 
 int main(int argc, char **argv)
