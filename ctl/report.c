@@ -379,6 +379,9 @@ static void print(FILE *to, const struct problem *problem, enum form form)
 	struct report report = { must(open_memstream(&text, &length)), to, problem,
 				 &problem->first.facts };
 
+	/* A running job may be in the middle of a line. */
+	if (form != REPORT_WITH_TIME)
+		fputc('\n', report.text);
 	if (form == TOTAL)
 		add_total(&report);
 	else

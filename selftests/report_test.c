@@ -101,6 +101,13 @@ TEST(each_kind_of_failure_is_reported_and_survives_json)
 }
 
 /* The jobs are not wrapped, and have gone before anyone looks. Each @ is the job's id. */
+TEST(report_starts_on_a_line_of_its_own)
+{
+	struct outcome *job = shell("fsctl run sh -c 'printf step >&2; exec fault_job unmapped'");
+
+	EXPECT_CONTAINS(job->err, "step\nforksafe: ");
+}
+
 TEST(innermost_launcher_gives_the_rank)
 {
 	static const struct {
