@@ -256,8 +256,11 @@ void persist_prepare(const struct forksafe_node *node)
 
 	lock_directory();
 	/* A link stays a link. */
-	if (!realpath(PERSIST_FILE, target))
+	if (!realpath(PERSIST_FILE, target)) {
+		if (!lstat(PERSIST_FILE, &status))
+			fail_to("follow the link", PERSIST_FILE);
 		snprintf(target, sizeof(target), "%s", PERSIST_FILE);
+	}
 	text = read_target(&status);
 
 	/* modprobe reads only the names that end in ".conf". */

@@ -104,6 +104,16 @@ TEST_F(persist, replaces_the_file_behind_a_link)
 			   "cat - site.conf && stat -c '%%a %%g' site.conf; rm site.conf")->out);
 }
 
+TEST_F(persist, keeps_a_link_that_leads_nowhere)
+{
+	struct outcome *set = shell("ln -s /unmounted/site.conf " CONF
+				    " && fsctl policy set copy --persist");
+
+	EXPECT_EXIT(1, set);
+	EXPECT_CONTAINS(set->err, "follow the link " CONF ": No such file");
+	EXPECT_EXIT(0, shell("test -L " CONF));
+}
+
 TEST_F(persist, takes_over_the_file_that_it_hides)
 {
 	EXPECT_EXIT(0, shell("mkdir -p /run/modprobe.d && cd /run/modprobe.d &&"
