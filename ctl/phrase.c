@@ -47,7 +47,8 @@ struct phrase size_phrase(__u64 bytes)
 
 	if (bytes < 1024)
 		return phrase("%llu byte%s", bytes, bytes == 1 ? "" : "s");
-	for (i = 0; value >= 1024; i++)
+	/* Any more would be rounded to 1024.0. */
+	for (i = 0; value >= 1023.95; i++)
 		value /= 1024;
 	return phrase("%.*f %ciB", value == (double)(int)value ? 0 : 1, value, prefixes[i]);
 }

@@ -339,6 +339,7 @@ TEST(each_fact_has_its_words)
 		{ "fork-hole", "'event':'exec','detail':'arguments'", "arguments are in that" },
 		{ "fork-corrupts", "'event':'stock-fork','exposed_bytes':2097152",
 		  "2 MiB that the parent can lose" },
+		{ "call-cap", "'errno':0,'requested_bytes':1048575", " 1.0 MiB " },
 	};
 	size_t i;
 
