@@ -177,14 +177,14 @@ static const struct mmu_notifier_ops notifier_ops = {
 
 /*
  * Any signal would interrupt this, and a profiler's timer would do so each time.
- * A stop or a freeze cannot be blocked, so it is kept out of sight until we are done.
+ * A stop, a freeze or io_uring cannot be blocked, so is out of sight until we are done.
  */
 static int register_notifier(struct forksafe_process *process)
 {
+	bool signalled = false, notified = false;
 	int err = -EINTR, tries = REGISTER_TRIES;
 	sigset_t all_but_kill, before;
 	struct vm_area_struct *vma;
-	bool put_off = false;
 
 	/* The kernel would wait for a stuck page fault under a mutex that every process needs. */
 	for_each_mapping(vma, process->mm, 0, ULONG_MAX)
@@ -193,12 +193,15 @@ static int register_notifier(struct forksafe_process *process)
 	siginitsetinv(&all_but_kill, sigmask(SIGKILL) | sigmask(SIGSTOP));
 	sigprocmask(SIG_BLOCK, &all_but_kill, &before);
 	while (err == -EINTR && tries-- && !__fatal_signal_pending(current)) {
-		put_off |= test_and_clear_thread_flag(TIF_SIGPENDING);
+		signalled |= test_and_clear_thread_flag(TIF_SIGPENDING);
+		notified |= test_and_clear_thread_flag(TIF_NOTIFY_SIGNAL);
 		err = __mmu_notifier_register(&process->notifier, process->mm);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	if (put_off)
+	if (signalled)
 		set_thread_flag(TIF_SIGPENDING);
+	if (notified)
+		set_thread_flag(TIF_NOTIFY_SIGNAL);
 	return err == -EINTR ? restart_syscall() : err;
 }
 

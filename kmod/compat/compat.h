@@ -51,6 +51,10 @@ static inline bool compat_page_maybe_pinned(struct page *page)
 #define VM_SEALED 0
 #endif
 
+#ifndef _TIF_NOTIFY_SIGNAL
+#define TIF_NOTIFY_SIGNAL TIF_SIGPENDING
+#endif
+
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU 0
 #endif
