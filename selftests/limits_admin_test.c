@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 #include "support/harness.h"
 
@@ -91,11 +93,14 @@ static void *call_for_ever(void *page)
 /* Each thread's call sleeps on a page that will never come. */
 static void hold_calls(void *page)
 {
-	int faults = trap_faults(page), i;
+	struct uffdio_register region = { { (uintptr_t)page, PAGE }, UFFDIO_REGISTER_MODE_MISSING };
+	int faults = syscall(SYS_userfaultfd, 0), i;
 	struct uffd_msg message;
 	pthread_attr_t small;
 	pthread_t thread;
 
+	require(!ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }));
+	require(!ioctl(faults, UFFDIO_REGISTER, &region));
 	become_user(BOB);
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 128 * KIB);

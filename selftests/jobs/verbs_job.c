@@ -5,14 +5,15 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <linux/userfaultfd.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/backing.h"
@@ -253,32 +254,49 @@ static int uses_dontfork(void)
 	return verdict(true, "MADV_DONTFORK: %s", mapping_has_flag(page, "dc") ? "yes" : "no");
 }
 
-/* Stops the parent, which is waiting for @page, and only then supplies that. */
-static void suspend_parent(int faults, void *page)
+/* Lets traced @job run until its next stop, and returns the signal of that. */
+static int next_stop(pid_t job, int request)
 {
-	struct uffdio_zeropage zeroes = { .range = { (uintptr_t)page, PAGE } };
-	struct uffd_msg message;
-	char await_stop[80];
+	int status;
 
-	require(read(faults, &message, sizeof(message)) == sizeof(message));
-	require(!kill(getppid(), SIGSTOP) && !ioctl(faults, UFFDIO_ZEROPAGE, &zeroes));
-	snprintf(await_stop, sizeof(await_stop),
-		 "until grep -q '^State:.T' /proc/%d/status; do sleep .1; done", getppid());
-	require(!system(await_stop));
-	require(!kill(getppid(), SIGCONT));
+	require(!ptrace(request, job, NULL, NULL) && waitpid(job, &status, 0) == job);
+	require(WIFSTOPPED(status));
+	return WSTOPSIG(status);
 }
 
-/* As by a scheduler that preempts it. Needs root. */
+/* A stop is pending all through the next command that @job gives to the RDMA core. */
+static void suspend_in_command(pid_t job, struct gate *traced)
+{
+	struct __ptrace_syscall_info call;
+
+	require(!ptrace(PTRACE_SEIZE, job, NULL, PTRACE_O_TRACESYSGOOD));
+	next_stop(job, PTRACE_INTERRUPT);
+	gate_open(traced, 1);
+	do {
+		next_stop(job, PTRACE_SYSCALL);
+		require(ptrace(PTRACE_GET_SYSCALL_INFO, job, sizeof(call), &call) > 0);
+	} while (call.op != PTRACE_SYSCALL_INFO_ENTRY ||
+		 (call.entry.nr != SYS_ioctl && call.entry.nr != SYS_write));
+	require(!kill(job, SIGSTOP) && next_stop(job, PTRACE_CONT) == SIGSTOP);
+	require(!ptrace(PTRACE_DETACH, job, NULL, NULL));
+}
+
+/* As by a scheduler that preempts it. */
 static int suspended_in_registration(void)
 {
 	void *page = map_anonymous(PAGE);
-	int faults = trap_faults(page);
-	pid_t scheduler = fork();
+	struct gate traced;
+	pid_t scheduler;
 
+	gate_init(&traced);
+	scheduler = fork();
 	if (!scheduler) {
-		suspend_parent(faults, page);
+		suspend_in_command(getppid(), &traced);
 		_exit(0);
 	}
+	/* So that the wait ends if the scheduler fails. */
+	close(traced.pipe[1]);
+	gate_wait(&traced);
 	rdma_register(&rdma, page, PAGE);
 	return child_verdict(scheduler) | verdict(true, "marks: %d", own_mark_count());
 }

@@ -2,13 +2,10 @@
 /* Byte patterns, /proc, and keeping processes in step. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -73,16 +70,6 @@ void *map_over(void *start, size_t length, int kind)
 
 	require(mapped == start);
 	return mapped;
-}
-
-int trap_faults(void *page)
-{
-	struct uffdio_register region = { { (uintptr_t)page, PAGE }, UFFDIO_REGISTER_MODE_MISSING };
-	int faults = syscall(SYS_userfaultfd, 0);
-
-	require(!ioctl(faults, UFFDIO_API, &(struct uffdio_api){ UFFD_API }));
-	require(!ioctl(faults, UFFDIO_REGISTER, &region));
-	return faults;
 }
 
 void set(const char *path, const char *value)

@@ -31,8 +31,6 @@ bool is_zero(const void *start, size_t length);
 void *map_anonymous(size_t length);
 /* New anonymous memory in place of the old. @kind has MAP_PRIVATE or MAP_SHARED. */
 void *map_over(void *start, size_t length, int kind);
-/* A userfaultfd, for which any touch of the absent @page waits. Needs root. */
-int trap_faults(void *page);
 /* Writes @value to a file such as a sysctl, without a fork. */
 void set(const char *path, const char *value);
 /* The variable's value, or @otherwise. */
