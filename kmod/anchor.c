@@ -25,7 +25,6 @@
 #include "holes.h"
 #include "probes.h"
 #include "process.h"
-#include "vma.h"
 
 /* Above the usual mmap_min_addr and below any executable. */
 #define LOW_ANCHOR_ADDRESS SZ_1M

@@ -16,7 +16,6 @@
 #include "holes.h"
 #include "job.h"
 #include "taskwork.h"
-#include "vma.h"
 
 /* Any further holes pass for unmapped memory. */
 #define MAX_HOLES 1000U

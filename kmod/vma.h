@@ -5,11 +5,6 @@
 #include <linux/hugetlb.h>
 #include <linux/mm.h>
 
-/* Walks the mappings that end above @from and start below @to. Needs the mmap lock. */
-#define for_each_mapping(vma, mm, from, to)					\
-	for ((vma) = find_vma(mm, from); (vma) && (vma)->vm_start < (to);	\
-	     (vma) = find_vma((vma)->vm_mm, (vma)->vm_end))
-
 /* Waits out the faults that hold only the mapping's own lock. Needs the mmap write lock. */
 static inline void forksafe_vma_lock(struct vm_area_struct *vma)
 {

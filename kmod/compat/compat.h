@@ -71,6 +71,19 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+/*
+ * Walks the mappings that end above @from and start below @to. The mmap lock must be
+ * held throughout, and no mapping added or removed.
+ */
+#ifdef HAVE_VMA_ITERATOR
+#define for_each_mapping(vma, mm, from, to)					\
+	for (VMA_ITERATOR(__iterator, mm, from);				\
+	     ((vma) = vma_next(&__iterator)) && (vma)->vm_start < (to);)
+#else
+#define for_each_mapping(vma, mm, from, to)					\
+	for ((vma) = find_vma(mm, from); (vma) && (vma)->vm_start < (to); (vma) = (vma)->vm_next)
+#endif
+
 /* The caller holds @mm's mmap lock, which is never dropped. */
 static inline long compat_get_user_pages(struct mm_struct *mm, unsigned long start,
 					 unsigned long count, unsigned int flags,
