@@ -115,8 +115,9 @@ static void read_in_child(struct run *run)
 TEST_F(fork, takes_the_expected_path)
 {
 	bool share = !strcmp(variant->policy, "share"), snapshot;
-	size_t huge = huge_page_size();
-	char *start = map_backing(variant->backing, 2 * huge);
+	/* A huge page can be larger than the stack's limit. */
+	size_t half = variant->backing == STACK ? MIB : huge_page_size();
+	char *start = map_backing(variant->backing, 2 * half);
 	struct rdma rdma;
 	pid_t child;
 
@@ -125,18 +126,18 @@ TEST_F(fork, takes_the_expected_path)
 	else
 		snapshot = share && (variant->backing <= THP || variant->backing == HEAP);
 	ASSERT_TRUE(start && rdma_open(&rdma));
-	fill(start, 2 * huge, 1);
-	rdma_register(&rdma, start + 8, huge - 8);
+	fill(start, 2 * half, 1);
+	rdma_register(&rdma, start + 8, half - 8);
 
 	child = fork();
 	if (!child)
-		_exit(mapping_has_flag(start, "mm") | mapping_has_flag(start + huge, "mm") << 1 |
+		_exit(mapping_has_flag(start, "mm") | mapping_has_flag(start + half, "mm") << 1 |
 		      (mapping_has_flag(start, "wf") || mapping_has_flag(start, "rr")) << 2);
 	EXPECT_EQ(snapshot, wait_code(child));
 	EXPECT_FALSE(mapping_has_flag(start, "wf") || mapping_has_flag(start, "dc") ||
 		     mapping_has_flag(start, "rr"));
 	if (variant->backing != HUGETLB)
-		EXPECT_EQ(1, mappings_between(start, 2 * huge));
+		EXPECT_EQ(1, mappings_between(start, 2 * half));
 }
 
 /* The parent's stores or DMA reach the child, or its pages leave the adapter. */
