@@ -44,6 +44,8 @@ new_root() {
 	release=$(release_of "$root")
 	make -s -C "$TOP" uninstall-tools DESTDIR="$root"
 	rm -rf "$root"/{usr/src,var/lib/dkms}/forksafe* "$root/lib/modules/$release/updates"
+	# Those of the guests that boot this root with another kernel.
+	find "$root/lib/modules/" -mindepth 1 -maxdepth 1 ! -name "$release" -exec rm -r {} +
 	inside ldconfig
 	keep_only_guest_modules
 	copy_tree "$root$tree"
