@@ -5,7 +5,6 @@
 #include "ctl/gather.h"
 
 #define QUIET_MS 50
-#define LONGEST_MS 500
 
 static long long now_ms(void)
 {
@@ -29,7 +28,7 @@ int gather_timeout(const struct gather *gather)
 
 	if (!gather->active)
 		return -1;
-	if (end > gather->first_ms + LONGEST_MS)
-		end = gather->first_ms + LONGEST_MS;
+	if (end > gather->first_ms + GATHER_LONGEST_MS)
+		end = gather->first_ms + GATHER_LONGEST_MS;
 	return end > now ? (int)(end - now) : 0;
 }

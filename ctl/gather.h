@@ -4,6 +4,8 @@
 
 #include <stdbool.h>
 
+#define GATHER_LONGEST_MS 500
+
 /* Ranks fail together, so a report waits briefly for the rest. Start from all zeroes. */
 struct gather {
 	bool active;

@@ -34,6 +34,16 @@ bool reporter_is_one_rank(const struct reporter *reporter)
 	return reporter->others.fd >= 0;
 }
 
+bool reporter_leaves_to_others(const struct reporter *reporter)
+{
+	size_t i;
+
+	for (i = 0; i < reporter->problems.count; i++)
+		if (reporter->problems.items[i]->first.facts.job != reporter->job)
+			return true;
+	return false;
+}
+
 static void add(struct reporter *reporter, const struct forksafe_record *facts)
 {
 	struct record record;

@@ -24,6 +24,8 @@ struct reporter {
 void reporter_start(struct reporter *reporter, int device);
 /* Whether the job has had a failure, and has shown itself to be one rank of many. */
 bool reporter_is_one_rank(const struct reporter *reporter);
+/* Whether it knows of a problem that another rank's fsctl is to print. */
+bool reporter_leaves_to_others(const struct reporter *reporter);
 void reporter_read(struct reporter *reporter);
 /* Prints the problems that are new. Those that a stack may survive, only if the job @failed. */
 void reporter_flush(struct reporter *reporter, bool failed);

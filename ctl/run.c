@@ -81,6 +81,14 @@ static void wait_for_other_ranks(struct reporter *reporter, const struct supervi
 		;
 }
 
+/* Once a rank has failed, its launcher kills the rest: also the one that has yet to print. */
+static void let_others_print(const struct supervisor *supervisor)
+{
+	struct pollfd signals = { .fd = supervisor->signals, .events = POLLIN };
+
+	poll(&signals, 1, 2 * GATHER_LONGEST_MS);
+}
+
 static int supervise_job(int device, char **command)
 {
 	struct supervisor supervisor = {};
@@ -108,6 +116,8 @@ static int supervise_job(int device, char **command)
 	if (reporter.reports && reporter_is_one_rank(&reporter))
 		wait_for_other_ranks(&reporter, &supervisor);
 	reporter_sum_up(&reporter);
+	if (supervisor.status && reporter_leaves_to_others(&reporter))
+		let_others_print(&supervisor);
 	problems_free(&reporter.problems);
 	return supervise_exit_code(&supervisor);
 }

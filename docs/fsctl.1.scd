@@ -97,7 +97,8 @@ printed. Records that were dropped unread are counted aloud.
 In *mpirun fsctl run* _app_ each rank has its own fsctl. On each node, the one
 whose rank failed first reports for all, and waits as above before it exits, to
 count them. So a refusal is not printed if that rank ends well and another fails
-afterwards.
+afterwards. The others hold back a failing exit status for a second, or until a
+signal, so that the launcher does not kill the first before it has printed.
 
 # MANY NODES
 

@@ -235,6 +235,19 @@ TEST(separate_commands_each_get_their_report)
 				      environment)->err));
 }
 
+/* The other's report can take 500 ms, and a launcher kills it once this rank has failed. */
+TEST(silent_rank_fails_only_after_the_report_is_due)
+{
+	struct outcome *job = shell("PMI_RANK=2 fsctl run bash -c 'PMI_RANK=1 fsctl run fault_job "
+				    "unmapped; fault_job unmapped; echo $EPOCHREALTIME; exit 3'");
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	EXPECT_EXIT(3, job);
+	EXPECT_EQ(1, reports_in(job->err));
+	EXPECT_TRUE(now.tv_sec + now.tv_nsec / 1e9 > atof(job->out) + 0.5);
+}
+
 TEST(follow_shows_old_and_new)
 {
 	static const char *const options[] = { "", "--json" };
