@@ -100,7 +100,6 @@ TEST(each_kind_of_failure_is_reported_and_survives_json)
 	}
 }
 
-/* The jobs are not wrapped, and have gone before anyone looks. Each @ is the job's id. */
 TEST(report_starts_on_a_line_of_its_own)
 {
 	struct outcome *job = shell("fsctl run sh -c 'printf step >&2; exec fault_job unmapped'");
@@ -108,6 +107,7 @@ TEST(report_starts_on_a_line_of_its_own)
 	EXPECT_CONTAINS(job->err, "step\nforksafe: ");
 }
 
+/* The jobs are not wrapped, and have gone before anyone looks. Each @ is the job's id. */
 TEST(innermost_launcher_gives_the_rank)
 {
 	static const struct {
@@ -238,8 +238,9 @@ TEST(separate_commands_each_get_their_report)
 /* The other's report can take 500 ms, and a launcher kills it once this rank has failed. */
 TEST(silent_rank_fails_only_after_the_report_is_due)
 {
-	struct outcome *job = shell("PMI_RANK=2 fsctl run bash -c 'PMI_RANK=1 fsctl run fault_job "
-				    "unmapped; fault_job unmapped; echo $EPOCHREALTIME; exit 3'");
+	struct outcome *job = shell("PMI_JOBID=%s PMI_RANK=2 fsctl run bash -c '"
+				    "PMI_RANK=1 fsctl run fault_job unmapped; fault_job unmapped;"
+				    "echo $EPOCHREALTIME; exit 3'", unique_id());
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
