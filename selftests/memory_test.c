@@ -4,6 +4,7 @@
  * root, and runs only if FORKSAFE_TEST_DISPOSABLE is set.
  */
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #include "support/backing.h"
@@ -121,6 +122,43 @@ TEST_F(memory, huge_pages_stay_with_the_parent)
 	EXPECT_LE(thp, proc_number("/proc/self/smaps_rollup", "AnonHugePages:"));
 	gate_open(&self->gate, 1);
 	EXPECT_EQ(0, wait_code(child));
+}
+
+/* On one CPU and first in, first out, no child runs until its parent waits. */
+TEST_F(memory, second_fork_overtakes_the_first_child)
+{
+	const struct sched_param priority = { .sched_priority = 1 };
+	pid_t first, second;
+	cpu_set_t cpu;
+
+	CPU_ZERO(&cpu);
+	CPU_SET(sched_getcpu(), &cpu);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(cpu), &cpu));
+	ASSERT_EQ(0, sched_setscheduler(0, SCHED_FIFO, &priority));
+	first = fork_reader(self);
+	second = fork_reader(self);
+	fill(self->buffer, LENGTH, 2);
+	gate_open(&self->gate, 2);
+	EXPECT_EQ(0, wait_code(first));
+	EXPECT_EQ(0, wait_code(second));
+	EXPECT_EQ(0, counter(FORKSAFE_COUNTER_SNAPSHOT_BYTES));
+}
+
+TEST_F(memory, child_that_discards_gets_zeroes_and_its_sibling_does_not)
+{
+	pid_t sibling = fork_reader(self), child = fork();
+	size_t half = LENGTH / 2;
+
+	if (!child) {
+		require(!madvise(self->buffer, half, MADV_DONTNEED));
+		if (!is_zero(self->buffer, half))
+			_exit(1);
+		fill(self->buffer, half, 2);
+		_exit(!holds(self->buffer, half, 2) || !holds(self->buffer + half, half, 1));
+	}
+	EXPECT_EQ(0, wait_code(child));
+	gate_open(&self->gate, 1);
+	EXPECT_EQ(0, wait_code(sibling));
 }
 
 /* Large enough for helpers, which must each do their share. */
