@@ -17,7 +17,10 @@ endif
 SUPPORT := $(OUTPUT)/support.a
 HEADERS := $(wildcard support/*.h) ../uapi/forksafe.h ../lib/forksafe.h
 
-TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
+TEST_SOURCES := $(wildcard */*_test.c)
+vpath %.c $(sort $(dir $(TEST_SOURCES)))
+
+TEST_GEN_PROGS := $(basename $(notdir $(TEST_SOURCES)))
 TEST_GEN_PROGS_EXTENDED := fail_nth
 TEST_GEN_FILES := $(notdir $(JOBS)) libfabric_1_11_double.so mark_example nccl_verbs
 OVERRIDE_TARGETS := 1
