@@ -134,7 +134,8 @@ selftests: tools
 # Laid out as in the tree, where selftests/run looks for the programs.
 install-selftests: selftests
 	install -Dm755 -t $(DESTDIR)$(TESTDIR)/selftests selftests/run
-	install -m644 -t $(DESTDIR)$(TESTDIR)/selftests selftests/settings selftests/kernel-warnings
+	install -m644 -t $(DESTDIR)$(TESTDIR)/selftests \
+		selftests/settings selftests/kernel-warnings selftests/programs
 	install -Dm755 -t $(DESTDIR)$(TESTDIR)/build/selftests \
 		$$(find build/selftests -maxdepth 1 -type f -perm -u+x)
 

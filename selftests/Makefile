@@ -19,6 +19,8 @@ HEADERS := $(wildcard support/*.h) ../uapi/forksafe.h ../lib/forksafe.h
 
 TEST_SOURCES := $(wildcard */*_test.c)
 vpath %.c $(sort $(dir $(TEST_SOURCES)))
+UNLISTED := $(filter-out $(shell grep -o '^[a-z][^[:space:]]*' programs),$(TEST_SOURCES:.c=))
+$(if $(UNLISTED),$(error $(UNLISTED) needs a line in selftests/programs))
 
 TEST_GEN_PROGS := $(basename $(notdir $(TEST_SOURCES)))
 TEST_GEN_PROGS_EXTENDED := fail_nth
