@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/fsctl.h"
-#include "ctl/nearest.h"
-#include "ctl/words.h"
+#include "ctl/module/words.h"
+#include "ctl/util/error.h"
+#include "ctl/util/nearest.h"
 #include "lib/policy.h"
 
 static const struct command *const commands[] = {

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "ctl/doctor/files.h"
-#include "ctl/fsctl.h"
-#include "ctl/words.h"
+#include "ctl/module/words.h"
+#include "ctl/util/error.h"
 
 #define LARGEST_FILE (256UL << 20)
 

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "ctl/colour.h"
 #include "ctl/doctor/findings.h"
-#include "ctl/json.h"
-#include "ctl/phrase.h"
+#include "ctl/util/colour.h"
+#include "ctl/util/json.h"
+#include "ctl/util/phrase.h"
 
 #define FINDINGS_FORMAT 1
 

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "ctl/fsctl.h"
+#include "ctl/util/error.h"
 
 /* In order of gravity. */
 enum verdict {

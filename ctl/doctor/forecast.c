@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "ctl/doctor/forecast.h"
-#include "ctl/fsctl.h"
+#include "ctl/util/error.h"
 
 #define SHORTEST_SHARED_RUN (256 << 10)
 

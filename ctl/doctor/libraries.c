@@ -15,7 +15,7 @@
 
 #include "ctl/doctor/files.h"
 #include "ctl/doctor/libraries.h"
-#include "ctl/fsctl.h"
+#include "ctl/util/error.h"
 
 #define INSTALLED_SONAMES "libibverbs.so.1 libfabric.so.1 libucp.so.0"
 

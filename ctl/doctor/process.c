@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/array.h"
 #include "ctl/doctor/process.h"
-#include "ctl/fsctl.h"
+#include "ctl/util/array.h"
+#include "ctl/util/error.h"
 #include "lib/policy.h"
 
 struct contents proc_contents(int pid, const char *file)

@@ -2,11 +2,11 @@
 #ifndef FORKSAFE_CTL_DOCTOR_PROCESS_H
 #define FORKSAFE_CTL_DOCTOR_PROCESS_H
 
-#include "ctl/device.h"
 #include "ctl/doctor/files.h"
 #include "ctl/doctor/libraries.h"
 #include "ctl/doctor/node.h"
-#include "ctl/words.h"
+#include "ctl/module/device.h"
+#include "ctl/module/words.h"
 
 /* One that is not a device's. */
 struct mapping {

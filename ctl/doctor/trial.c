@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "ctl/doctor/trial.h"
-#include "ctl/fsctl.h"
+#include "ctl/util/error.h"
 
 /* Each child has its own, at the same address. */
 static pid_t word;

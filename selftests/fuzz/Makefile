@@ -3,9 +3,9 @@
 PACKAGES := json-c smartcols libnl-3.0 libkmod
 FLAGS := -std=gnu11 -O0 -gline-tables-only -Wall -Werror -I. -D_GNU_SOURCE \
 	 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-SOURCES := $(addprefix ctl/,colour.c device.c doctor/files.c doctor/node.c index.c json.c \
-	   launcher.c merge.c nearest.c phrase.c problem.c record.c record_json.c report.c \
-	   scan.c words.c) lib/policy.c selftests/fuzz/fuzz.c
+SOURCES := $(filter-out ctl/util/error.c ctl/util/command.c,$(wildcard ctl/util/*.c)) \
+	   $(wildcard ctl/record/*.c) ctl/module/device.c ctl/module/words.c ctl/doctor/files.c \
+	   ctl/doctor/node.c lib/policy.c selftests/fuzz/fuzz.c
 TARGETS := $(patsubst selftests/fuzz/%_target.c,$(OUTPUT)/%,$(wildcard selftests/fuzz/*_target.c))
 
 $(OUTPUT)/%.o: %.c

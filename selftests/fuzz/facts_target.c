@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/launcher.h"
-#include "ctl/record_json.h"
-#include "ctl/report.h"
-#include "ctl/scan.h"
+#include "ctl/record/launcher.h"
+#include "ctl/record/record_json.h"
+#include "ctl/record/report.h"
+#include "ctl/record/scan.h"
 #include "fuzz.h"
 
 #define TEXT(field) { offsetof(struct record, field), sizeof(((struct record *)0)->field) }

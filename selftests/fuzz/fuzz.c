@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/merge.h"
+#include "ctl/record/merge.h"
 #include "fuzz.h"
 
 static FILE *real_stdout;

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 /* For its static functions: the others work on /etc. */
-#include "ctl/persist.c"
+#include "ctl/module/persist.c"
 #include "fuzz.h"
 
 /* NULL if fsctl refuses the file. */

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/fsctl.h"
-#include "ctl/nearest.h"
-#include "ctl/phrase.h"
+#include "ctl/util/error.h"
+#include "ctl/util/nearest.h"
+#include "ctl/util/phrase.h"
 #include "fuzz.h"
 #include "lib/policy.h"
 

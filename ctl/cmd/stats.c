@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+/* fsctl stats */
+#include "ctl/output/stats.h"
+#include "ctl/util/error.h"
+
+struct stats read_stats(int fd)
+{
+	struct stats stats = {};
+
+	stats.nr_counters = device_counters(fd, 0, stats.counters, NR_COUNTERS);
+	stats.nr_causes = device_counters(fd, FORKSAFE_COUNT_CAUSES, stats.causes, NR_CAUSES);
+	return stats;
+}
+
+static int stats_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "prometheus", no_argument, NULL, 'p' },
+		{ "watch", no_argument, NULL, 'w' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	int option, format = 0;
+
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (format && option != format)
+			usage_error("choose one of --json, --prometheus and --watch");
+		format = option;
+	}
+	expect_no_more_arguments(argc, argv);
+
+	if (format == 'p') {
+		print_metrics();
+	} else if (format == 'w') {
+		watch_stats();
+	} else {
+		struct stats stats = read_stats(device_open());
+
+		(format == 'j' ? &json_renderer : &text_renderer)->stats(&stats);
+	}
+	return EXIT_OK;
+}
+
+const struct command stats_command = {
+	.name = "stats",
+	.summary = "show the node's counters",
+	.help = "usage: fsctl stats [--json | --prometheus | --watch]\n\n"
+		"Shows the node's counters, for all users, since the module was loaded.\n\n"
+		"  --json        as one JSON object\n"
+		"  --prometheus  as metrics, for the node exporter's textfile collector\n"
+		"  --watch       as rates, one line a second, until interrupted\n",
+	.run = stats_main,
+};

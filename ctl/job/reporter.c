@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What "fsctl run" tells of its job's failures.
+ *
+ * Under "mpirun fsctl run" each rank has an fsctl and a job of its own. One whose
+ * rank fails also reads the other ranks' records, so all of them see the same
+ * problems, and the one whose job has a problem's first record speaks for all.
+ */
+#include <time.h>
+#include <unistd.h>
+
+#include "ctl/job/reporter.h"
+#include "ctl/record/launcher.h"
+#include "ctl/record/report.h"
+
+/* A job that fails without end must not fill its log, or our memory. */
+#define MAX_REPORTS 100
+#define MAX_KEYS 32768
+
+void reporter_start(struct reporter *reporter, int device)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	*reporter = (struct reporter){
+		.own.fd = device,
+		.others.fd = -1,
+		.start_ns = now.tv_sec * 1000000000ULL + now.tv_nsec,
+	};
+}
+
+bool reporter_is_one_rank(const struct reporter *reporter)
+{
+	return reporter->others.fd >= 0;
+}
+
+bool reporter_leaves_to_others(const struct reporter *reporter)
+{
+	size_t i;
+
+	for (i = 0; i < reporter->problems.count; i++)
+		if (reporter->problems.items[i]->first.facts.job != reporter->job)
+			return true;
+	return false;
+}
+
+static void add(struct reporter *reporter, const struct forksafe_record *facts)
+{
+	struct record record;
+
+	record_from_module(&record, facts);
+	problems_add(&reporter->problems, &record);
+	gather_extend(&reporter->gather);
+}
+
+static void take_own(struct reporter *reporter, const struct forksafe_record *facts)
+{
+	reporter->job = facts->job;
+	if (!reporter_is_one_rank(reporter) && is_own_rank(facts->labels)) {
+		reporter->rank = rank_of(facts->labels);
+		reporter->others.fd = device_try_open();
+	}
+
+	if (reporter->problems.index.count < MAX_KEYS)
+		add(reporter, facts);
+	else if (record_gravity(facts) == GRAVITY_FAULT)
+		reporter->unreported++;
+}
+
+/*
+ * Keeping silent takes another fsctl that writes to the same log. A batch script's
+ * commands all have its rank and job id, but each may have a log of its own.
+ */
+static bool is_fellow_rank(const struct reporter *reporter, const struct forksafe_record *facts)
+{
+	int rank = rank_of(facts->labels);
+
+	return facts->job && facts->job != reporter->job && facts->uid == getuid() &&
+	       facts->time_ns >= reporter->start_ns && rank != NO_RANK && rank != reporter->rank;
+}
+
+static void take_other(struct reporter *reporter, const struct forksafe_record *facts)
+{
+	/* Wrong bytes from a capped call can fail this rank alone, after the others have gone. */
+	if (is_fellow_rank(reporter, facts) && facts->cause != FORKSAFE_CAUSE_CALL_CAP &&
+	    reporter->problems.index.count < MAX_KEYS / 2)
+		add(reporter, facts);
+}
+
+static void drain(struct reporter *reporter, struct record_stream *stream,
+		  void (*take)(struct reporter *, const struct forksafe_record *))
+{
+	/* No more than can be waiting, so that a flood does not hold up signals. */
+	size_t budget = FORKSAFE_RECORDS_PER_USER;
+	const struct forksafe_record *facts;
+
+	while ((facts = device_next_record(stream, &budget)))
+		take(reporter, facts);
+}
+
+/* The others' last, so that none that is older than one of ours is still unread. */
+void reporter_read(struct reporter *reporter)
+{
+	drain(reporter, &reporter->own, take_own);
+	if (reporter_is_one_rank(reporter))
+		drain(reporter, &reporter->others, take_other);
+}
+
+static size_t extent_of(const struct problem *problem)
+{
+	return problem->processes + problem->buffers;
+}
+
+void reporter_flush(struct reporter *reporter, bool failed)
+{
+	size_t i;
+
+	reporter->gather.active = false;
+	problems_sort(&reporter->problems, FIRST_CAUSE_FIRST);
+	for (i = 0; i < reporter->problems.count; i++) {
+		struct problem *problem = reporter->problems.items[i];
+		const struct forksafe_record *facts = &problem->first.facts;
+
+		if (problem->told || facts->job != reporter->job ||
+		    (record_gravity(facts) != GRAVITY_FAULT && !failed))
+			continue;
+		problem->told = extent_of(problem);
+		if (reporter->reports < MAX_REPORTS) {
+			reporter->reports++;
+			print_report(stderr, problem);
+		} else {
+			reporter->unreported += problem->calls;
+			problem->summed_up = true;
+		}
+	}
+}
+
+void reporter_sum_up(struct reporter *reporter)
+{
+	size_t i;
+
+	for (i = 0; i < reporter->problems.count; i++) {
+		struct problem *problem = reporter->problems.items[i];
+
+		if (problem->told && problem->told < extent_of(problem) && !problem->summed_up) {
+			print_total(stderr, problem);
+			problem->summed_up = true;
+		}
+	}
+	if (reporter->unreported)
+		say("%zu more failures are not shown: see \"fsctl explain\"", reporter->unreported);
+	if (reporter->own.missed > reporter->missed)
+		say("%llu records of this job were dropped before they could be read",
+		    reporter->own.missed - reporter->missed);
+	reporter->unreported = 0;
+	reporter->missed = reporter->own.missed;
+}

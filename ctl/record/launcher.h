@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_RECORD_LAUNCHER_H
+#define FORKSAFE_CTL_RECORD_LAUNCHER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "uapi/forksafe.h"
+
+/* @labels are as in a record: NAME=value strings, then an empty one or the end. */
+
+/* The first label if @label is NULL; NULL after the last. */
+const char *next_label(const char *labels, const char *label);
+
+#define NO_RANK (-1)
+int rank_of(const char *labels);
+/* Whether the launcher that gave @labels their rank gave it to this very process too. */
+bool is_own_rank(const char *labels);
+
+struct job_id {
+	const char *launcher;
+	char text[FORKSAFE_LABELS_SIZE];
+};
+
+/* Innermost launcher first. */
+struct job_ids {
+	size_t count;
+	struct job_id ids[7];
+};
+
+void find_job_ids(const char *labels, struct job_ids *found);
+bool has_job_id(const char *labels, const char *id);
+
+#endif /* FORKSAFE_CTL_RECORD_LAUNCHER_H */

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* fsctl explain FILE...: one account of many nodes' records. */
+#include <errno.h>
+#include <string.h>
+
+#include "ctl/record/merge.h"
+#include "ctl/record/report.h"
+#include "ctl/record/scan.h"
+#include "ctl/util/array.h"
+#include "ctl/util/json.h"
+#include "ctl/util/phrase.h"
+
+/* Kept as it came, with whatever a newer fsctl has added. */
+struct json_line {
+	enum gravity gravity;
+	__u64 time_ns;
+	size_t arrival;
+	char *text;
+};
+
+struct merger {
+	const struct filter *filter;
+	bool json;
+	struct index seen;
+	struct problems problems;
+	struct json_line *lines;
+	size_t nr_lines;
+};
+
+static void take_record(void *context, const struct record *record, struct json_object *json)
+{
+	const struct forksafe_record *facts = &record->facts;
+	struct merger *merger = context;
+	size_t before = merger->seen.count;
+
+	if (!filter_accepts(merger->filter, facts))
+		return;
+	/* Each of a node's tasks prints all its records. Serials start again at a reload. */
+	index_slot(&merger->seen, "%llu %llu %s", facts->serial, facts->time_ns, record->host);
+	if (merger->seen.count == before)
+		return;
+
+	if (merger->json)
+		*APPEND(merger->lines, merger->nr_lines) = (struct json_line){
+			record_gravity(facts), facts->time_ns, before, must(strdup(json_text(json)))
+		};
+	else
+		problems_add(&merger->problems, record);
+}
+
+static size_t read_file(struct merger *merger, const char *path)
+{
+	size_t damaged;
+	FILE *file;
+
+	if (!strcmp(path, "-"))
+		return scan_records(stdin, "standard input", take_record, merger);
+
+	file = fopen(path, "re");
+	if (!file)
+		die(EXIT_ERROR, "cannot read %s: %s", printable(path).text, strerror(errno));
+	damaged = scan_records(file, path, take_record, merger);
+	fclose(file);
+	return damaged;
+}
+
+static int compare_lines(const void *first, const void *second)
+{
+	const struct json_line *a = first, *b = second;
+
+	if (a->gravity != b->gravity)
+		return a->gravity < b->gravity ? -1 : 1;
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return a->arrival < b->arrival ? -1 : 1;
+}
+
+/* json-c leaves bytes beyond ASCII alone. They can only be in strings, and take our escape. */
+static void print_in_ascii(const char *json)
+{
+	for (; *json; json++) {
+		if ((unsigned char)*json <= '~')
+			putchar_unlocked(*json);
+		else
+			printf("\\\\x%02x", (unsigned char)*json);
+	}
+	putchar('\n');
+}
+
+static void print_lines(struct json_line *lines, size_t count)
+{
+	size_t i;
+
+	qsort(lines, count, sizeof(*lines), compare_lines);
+	for (i = 0; i < count; i++) {
+		print_in_ascii(lines[i].text);
+		free(lines[i].text);
+	}
+	free(lines);
+}
+
+enum exit_code merge_files(char **paths, const struct filter *filter, bool json)
+{
+	struct merger merger = { .filter = filter, .json = json };
+	size_t damaged = 0;
+
+	for (; *paths; paths++)
+		damaged += read_file(&merger, *paths);
+
+	if (!merger.seen.count)
+		say("no records%s; \"fsctl explain --json\" writes them, one a line",
+		    filter->pid || filter->job ? " match" : "");
+	else if (json)
+		print_lines(merger.lines, merger.nr_lines);
+	else
+		print_account(&merger.problems, FIRST_CAUSE_FIRST);
+	problems_free(&merger.problems);
+	index_free(&merger.seen);
+	return damaged ? EXIT_ERROR : EXIT_OK;
+}

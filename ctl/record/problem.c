@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+/* Groups records, so that one problem gets one report. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/module/words.h"
+#include "ctl/record/launcher.h"
+#include "ctl/record/problem.h"
+#include "ctl/util/array.h"
+
+/* The ids in between can differ: mpirun gives a Slurm step to its remote ranks only. */
+static struct phrase job_key(const char *labels)
+{
+	struct job_ids found;
+
+	find_job_ids(labels, &found);
+	if (!found.count)
+		return phrase("%s", "");
+	return phrase("%s\n%s", printable(found.ids[0].text).text,
+		      printable(found.ids[found.count - 1].text).text);
+}
+
+/* A short count and the EFAULT of its retry are one problem, with one address. */
+static void **same_buffer(struct index *index, const struct record *record)
+{
+	const struct forksafe_record *facts = &record->facts;
+	struct party owner = record_owner(facts);
+
+	return index_slot(index, "buffer %d %llx %u %u %s\n%s", owner.pid,
+			  facts->side ? facts->address : (__u64)record_peer(facts).pid,
+			  facts->cause, facts->side ? record_is_cma(facts) : facts->error,
+			  printable(record->host).text, job_key(owner.labels).text);
+}
+
+/* One program that fails in one way within one job. NULL if no job is known. */
+static void **same_bug(struct index *index, const struct record *record)
+{
+	const struct forksafe_record *facts = &record->facts;
+	struct phrase job = job_key(facts->labels);
+
+	/* An admin wants to know which programs would gain, not which of their runs. */
+	if (facts->event == FORKSAFE_EVENT_STOCK_FORK)
+		job = phrase("any");
+	else if (!*job.text && facts->job)
+		job = phrase("%llu %s", facts->job, printable(record->host).text);
+	else if (!*job.text)
+		return NULL;
+
+	return index_slot(index, "bug %u %u %u %u %u %u %s\n%s", facts->uid, facts->event,
+			  facts->cause, facts->detail, facts->side, facts->side ? 0 : facts->error,
+			  printable(facts->comm).text, job.text);
+}
+
+static struct problem *find_problem(struct problems *problems, const struct record *record)
+{
+	void **buffer = same_buffer(&problems->index, record), **bug;
+	struct problem *problem = *buffer;
+
+	if (problem)
+		return problem;
+
+	bug = same_bug(&problems->index, record) ?: buffer;
+	if (!*bug) {
+		problem = must(calloc(1, sizeof(*problem)));
+		problem->first = *record;
+		*APPEND(problems->items, problems->count) = problem;
+		*bug = problem;
+	}
+	problem = *bug;
+	problem->buffers += !!record->facts.side;
+	*buffer = problem;
+	return problem;
+}
+
+static bool is_new_member(void **slot, struct problem *problem)
+{
+	bool is_new = !*slot;
+
+	*slot = problem;
+	return is_new;
+}
+
+void problems_add(struct problems *problems, const struct record *record)
+{
+	struct problem *problem = find_problem(problems, record);
+	const struct forksafe_record *facts = &record->facts;
+	int rank = rank_of(facts->labels);
+	void **slot;
+
+	if (record_compare_times(record, &problem->first) < 0)
+		problem->first = *record;
+	problem->calls++;
+	problem->hidden_bytes += facts->hidden_bytes;
+	problem->copied_bytes += facts->copied_bytes;
+	problem->exposed_bytes += facts->exposed_bytes;
+
+	/* The rank too, since all pids of another namespace read as zero. */
+	slot = index_slot(&problems->index, "process %p %d %d %s", problem, facts->pid, rank,
+			  record->host);
+	if (!is_new_member(slot, problem))
+		return;
+	*APPEND(problem->ranks, problem->processes) = rank;
+	if (is_new_member(index_slot(&problems->index, "host %p %s", problem, record->host),
+			  problem))
+		*APPEND(problem->hosts, problem->nr_hosts) = must(strdup(record->host));
+}
+
+static __u64 bytes_at_stake(const struct problem *problem)
+{
+	return problem->hidden_bytes + problem->copied_bytes + problem->exposed_bytes;
+}
+
+/* One node's clock can be trusted to put a failure's cause first. Those of many cannot. */
+static int place_of(const struct problem *problem, enum order order)
+{
+	enum gravity gravity = record_gravity(&problem->first.facts);
+
+	return order == OLDEST_FIRST && gravity < GRAVITY_ADVICE ? 0 : (int)gravity;
+}
+
+static int compare(const void *first, const void *second, void *order)
+{
+	const struct problem *a = *(struct problem *const *)first;
+	const struct problem *b = *(struct problem *const *)second;
+	int places = place_of(a, *(enum order *)order) - place_of(b, *(enum order *)order);
+
+	if (!places && bytes_at_stake(a) != bytes_at_stake(b))
+		return bytes_at_stake(a) > bytes_at_stake(b) ? -1 : 1;
+	return places ?: record_compare_times(&a->first, &b->first);
+}
+
+void problems_sort(struct problems *problems, enum order order)
+{
+	if (problems->count)
+		qsort_r(problems->items, problems->count, sizeof(*problems->items), compare,
+			&order);
+}
+
+void problems_free(struct problems *problems)
+{
+	while (problems->count) {
+		struct problem *problem = problems->items[--problems->count];
+
+		while (problem->nr_hosts)
+			free(problem->hosts[--problem->nr_hosts]);
+		free(problem->hosts);
+		free(problem->ranks);
+		free(problem);
+	}
+	free(problems->items);
+	index_free(&problems->index);
+	*problems = (struct problems){};
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+/* What one record means. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ctl/record/launcher.h"
+#include "ctl/record/record.h"
+
+static int yama_level(void)
+{
+	FILE *file = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
+	int digit;
+
+	if (!file)
+		return YAMA_UNKNOWN;
+	digit = fgetc(file);
+	fclose(file);
+	return digit >= '0' && digit <= '9' ? digit - '0' : YAMA_UNKNOWN;
+}
+
+void record_from_module(struct record *record, const struct forksafe_record *facts)
+{
+	*record = (struct record){
+		.facts = *facts,
+		.yama_level = facts->cause == FORKSAFE_CAUSE_YAMA ? yama_level() : YAMA_UNKNOWN,
+	};
+	gethostname(record->host, sizeof(record->host));
+}
+
+struct party record_caller(const struct forksafe_record *facts)
+{
+	return (struct party){ facts->pid, facts->comm, facts->labels };
+}
+
+struct party record_peer(const struct forksafe_record *facts)
+{
+	/* If the call never reached the peer, there is only the caller's word for it. */
+	return (struct party){ *facts->peer_comm ? facts->peer_pid :
+						   facts->peer_pid ?: facts->asked_pid,
+			       facts->peer_comm, facts->peer_labels };
+}
+
+struct party record_owner(const struct forksafe_record *facts)
+{
+	/* Both arrays of iovecs are in the caller's memory. */
+	if (facts->side == FORKSAFE_SIDE_REMOTE && facts->cause != FORKSAFE_CAUSE_BAD_IOVEC)
+		return record_peer(facts);
+	return record_caller(facts);
+}
+
+bool record_is_cma(const struct forksafe_record *facts)
+{
+	return facts->event == FORKSAFE_EVENT_CMA_READ || facts->event == FORKSAFE_EVENT_CMA_WRITE;
+}
+
+enum gravity record_gravity(const struct forksafe_record *facts)
+{
+	if (facts->event == FORKSAFE_EVENT_STOCK_FORK)
+		return GRAVITY_ADVICE;
+
+	switch (facts->cause) {
+	case FORKSAFE_CAUSE_UCX_PROBE:
+		return GRAVITY_HARMLESS;
+	case FORKSAFE_CAUSE_PEER_EXITED:
+		return GRAVITY_CONSEQUENCE;
+	case FORKSAFE_CAUSE_CALL_CAP:
+	case FORKSAFE_CAUSE_YAMA:
+	case FORKSAFE_CAUSE_NOT_DUMPABLE:
+	case FORKSAFE_CAUSE_CREDENTIALS:
+	case FORKSAFE_CAUSE_USER_NAMESPACE:
+	case FORKSAFE_CAUSE_PID_NAMESPACE:
+	case FORKSAFE_CAUSE_SECCOMP:
+		return GRAVITY_SURVIVABLE;
+	case FORKSAFE_CAUSE_UNEXPLAINED:
+		if (!record_is_cma(facts) || facts->error == EFAULT)
+			return GRAVITY_FAULT;
+		return facts->error == ESRCH ? GRAVITY_CONSEQUENCE : GRAVITY_SURVIVABLE;
+	default:
+		return GRAVITY_FAULT;
+	}
+}
+
+int record_compare_times(const struct record *a, const struct record *b)
+{
+	if (a->facts.time_ns != b->facts.time_ns)
+		return a->facts.time_ns < b->facts.time_ns ? -1 : 1;
+	return strcmp(a->host, b->host) ?:
+		       (a->facts.serial > b->facts.serial) - (a->facts.serial < b->facts.serial);
+}
+
+bool filter_accepts(const struct filter *filter, const struct forksafe_record *facts)
+{
+	if (facts->cause == FORKSAFE_CAUSE_UCX_PROBE && !filter->probes)
+		return false;
+	if (filter->pid && filter->pid != facts->pid && filter->pid != record_peer(facts).pid)
+		return false;
+	return !filter->job || has_job_id(facts->labels, filter->job) ||
+	       has_job_id(facts->peer_labels, filter->job);
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_RECORD_RECORD_H
+#define FORKSAFE_CTL_RECORD_RECORD_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "uapi/forksafe.h"
+
+#define YAMA_UNKNOWN (-1)
+
+/* The module's facts, and what fsctl adds on the node where they were recorded. */
+struct record {
+	struct forksafe_record facts;
+	char host[HOST_NAME_MAX + 1];
+	__s32 yama_level;
+};
+
+void record_from_module(struct record *record, const struct forksafe_record *facts);
+
+/* The caller or its peer. */
+struct party {
+	int pid;
+	const char *comm;
+	const char *labels;
+};
+
+struct party record_caller(const struct forksafe_record *facts);
+struct party record_peer(const struct forksafe_record *facts);
+/* Whose buffer was bad, or else the caller. */
+struct party record_owner(const struct forksafe_record *facts);
+bool record_is_cma(const struct forksafe_record *facts);
+
+/* In the order in which an account of several nodes has them. */
+enum gravity {
+	GRAVITY_FAULT,
+	GRAVITY_SURVIVABLE, /* a stack may cope, say by copying or by going on */
+	GRAVITY_CONSEQUENCE, /* something else ended the peer first */
+	GRAVITY_ADVICE,
+	GRAVITY_HARMLESS,
+};
+
+enum gravity record_gravity(const struct forksafe_record *facts);
+int record_compare_times(const struct record *a, const struct record *b);
+
+/* What the user asked "fsctl explain" for. Zeroes stand for no wish. */
+struct filter {
+	int pid;
+	const char *job;
+	bool probes;
+};
+
+bool filter_accepts(const struct filter *filter, const struct forksafe_record *facts);
+
+#endif /* FORKSAFE_CTL_RECORD_RECORD_H */

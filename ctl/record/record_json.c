@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A record as JSON. One walk over its fields both writes and reads it, so the two
+ * cannot drift apart. A field, once there, keeps its name and meaning; a reader
+ * takes a missing one as zero and passes over those that it does not know.
+ */
+#include <errno.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/record/launcher.h"
+#include "ctl/record/record_json.h"
+#include "ctl/util/json.h"
+
+#define RECORD_FORMAT 1
+
+struct walk {
+	struct json_object *object;
+	bool reading;
+	const char **damaged; /* the first key that could not be read */
+};
+
+static void check(const struct walk *walk, const char *key, bool sound)
+{
+	if (!sound && !*walk->damaged)
+		*walk->damaged = key;
+}
+
+static struct json_object *find(const struct walk *walk, const char *key, enum json_type type)
+{
+	struct json_object *value = json_object_object_get(walk->object, key);
+
+	if (json_object_is_type(value, type))
+		return value;
+	check(walk, key, !value);
+	return NULL;
+}
+
+/* Whether to visit fields that are written only if they are @present. */
+static bool wanted(const struct walk *walk, bool present)
+{
+	return walk->reading || present;
+}
+
+static bool enter(const struct walk *walk, const char *key, bool present, struct walk *inner)
+{
+	*inner = *walk;
+	if (walk->reading)
+		inner->object = find(walk, key, json_type_object);
+	else
+		inner->object = present ? add_value(walk->object, key, json_object_new_object()) :
+					  NULL;
+	return inner->object;
+}
+
+static void u64_field(const struct walk *walk, const char *key, __u64 *value)
+{
+	struct json_object *json;
+
+	if (!walk->reading) {
+		add_number(walk->object, key, *value);
+		return;
+	}
+	json = find(walk, key, json_type_int);
+	check(walk, key, json_object_get_int64(json) >= 0);
+	*value = json_object_get_uint64(json);
+}
+
+static void u32_field(const struct walk *walk, const char *key, __u32 *value)
+{
+	__u64 wide = *value;
+
+	u64_field(walk, key, &wide);
+	check(walk, key, wide <= UINT32_MAX);
+	*value = wide;
+}
+
+static void s32_field(const struct walk *walk, const char *key, __s32 *value)
+{
+	struct json_object *json;
+
+	if (!walk->reading) {
+		add_value(walk->object, key, json_object_new_int(*value));
+		return;
+	}
+	json = find(walk, key, json_type_int);
+	if (json) {
+		*value = json_object_get_int(json);
+		check(walk, key, *value == json_object_get_int64(json));
+	}
+}
+
+/* Writes @text and returns NULL, or returns the text to read, if there is any. */
+static const char *exchange(const struct walk *walk, const char *key, const char *text)
+{
+	struct json_object *json;
+
+	if (!walk->reading) {
+		add_text(walk->object, key, text);
+		return NULL;
+	}
+	json = find(walk, key, json_type_string);
+	text = json_object_get_string(json);
+	check(walk, key, !json || strlen(text) == (size_t)json_object_get_string_len(json));
+	return text;
+}
+
+static void text_field(const struct walk *walk, const char *key, char *value, size_t size)
+{
+	const char *text = exchange(walk, key, value);
+
+	check(walk, key, !text || parse_printable(text, value, size));
+}
+
+static void address_field(const struct walk *walk, const char *key, __u64 *value)
+{
+	const char *text = exchange(walk, key, address_phrase(*value).text);
+
+	check(walk, key, !text || parse_address(text, value));
+}
+
+static void time_field(const struct walk *walk, const char *key, __u64 *value)
+{
+	const char *text = exchange(walk, key, time_phrase(*value).text);
+
+	check(walk, key, !text || parse_time(text, value));
+}
+
+/* A name from a later release reads as the first number that has none. */
+static void name_field(const struct walk *walk, const char *key, __u32 *value,
+		       const char *(*name_of)(__u32))
+{
+	const char *text = exchange(walk, key, name_of(*value));
+
+	while (text && strcmp(name_of(*value), text) && strcmp(name_of(*value), "unknown"))
+		++*value;
+}
+
+static void side_field(const struct walk *walk, __u32 *side)
+{
+	const char *text = exchange(walk, "side", side_name(*side));
+	__u32 known;
+
+	/* One more than we know, for what we write of a newer module's. */
+	for (known = FORKSAFE_SIDE_LOCAL; text && known <= FORKSAFE_SIDE_REMOTE + 1; known++)
+		if (!strcmp(text, side_name(known)))
+			*side = known;
+	check(walk, "side", *side);
+}
+
+static void protection_field(const struct walk *walk, __u32 *flags)
+{
+	const char *text = exchange(walk, "protection", protection_phrase(*flags).text);
+
+	check(walk, "protection", !text || parse_protection(text, flags));
+}
+
+static void write_labels(struct json_object *object, const char *labels)
+{
+	const char *label = NULL;
+
+	while ((label = next_label(labels, label))) {
+		int length = (int)strcspn(label, "=");
+		struct phrase name = printable(phrase("%.*s", length, label).text);
+
+		/* As in getenv(), the first of two wins. */
+		if (label[length] && !json_object_object_get(object, name.text))
+			add_text(object, name.text, label + length + 1);
+	}
+}
+
+static bool read_labels(struct json_object *object, char *labels)
+{
+	size_t used = 0;
+
+	json_object_object_foreach(object, name, value) {
+		if (!json_object_is_type(value, json_type_string) ||
+		    !parse_printable(phrase("%s=%s", name, json_object_get_string(value)).text,
+				     labels + used, FORKSAFE_LABELS_SIZE - used))
+			return false;
+		used += strlen(labels + used) + 1;
+	}
+	return true;
+}
+
+static void labels_field(const struct walk *walk, const char *key, char *labels)
+{
+	struct walk inner;
+
+	if (!enter(walk, key, *labels, &inner))
+		return;
+	if (walk->reading)
+		check(walk, key, read_labels(inner.object, labels));
+	else
+		write_labels(inner.object, labels);
+}
+
+static void walk_mapping(const struct walk *walk, __u64 *start, __u64 *end, __u32 *flags,
+			 char *name)
+{
+	address_field(walk, "start", start);
+	address_field(walk, "end", end);
+	protection_field(walk, flags);
+	if (wanted(walk, *name))
+		text_field(walk, "name", name, FORKSAFE_NAME_SIZE);
+}
+
+static void neighbour_field(const struct walk *walk, const char *key,
+			    struct forksafe_neighbour *mapping)
+{
+	struct walk inner;
+
+	if (enter(walk, key, mapping->end, &inner))
+		walk_mapping(&inner, &mapping->start, &mapping->end, &mapping->flags,
+			     mapping->name);
+}
+
+static const char *cause_name(__u32 cause)
+{
+	return cause_words(cause)->name;
+}
+
+static const char *detail_name(__u32 detail)
+{
+	return detail_words(detail)->name;
+}
+
+static const char *action_name(__u32 action)
+{
+	return action_words(action)->name;
+}
+
+static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
+{
+	__s32 owner_pid = record_owner(facts).pid;
+	struct walk inner;
+
+	side_field(walk, &facts->side);
+	s32_field(walk, "owner_pid", &owner_pid);
+	u32_field(walk, "iovec", &facts->iov_index);
+	address_field(walk, "address", &facts->iov_base);
+	u64_field(walk, "length", &facts->iov_length);
+	address_field(walk, "first_bad_address", &facts->address);
+	if (enter(walk, "mapping", facts->map_end, &inner)) {
+		walk_mapping(&inner, &facts->map_start, &facts->map_end, &facts->map_flags,
+			     facts->map_name);
+		if (wanted(walk, facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)) {
+			u64_field(&inner, "file_size", &facts->file_size);
+			u64_field(&inner, "file_offset", &facts->file_offset);
+		}
+	}
+	neighbour_field(walk, "below", &facts->below);
+	neighbour_field(walk, "above", &facts->above);
+	if (enter(walk, "history", facts->change.action, &inner)) {
+		name_field(&inner, "action", &facts->change.action, action_name);
+		s32_field(&inner, "tid", &facts->change.tid);
+		u64_field(&inner, "age_ns", &facts->change.age_ns);
+		address_field(&inner, "start", &facts->change.start);
+		address_field(&inner, "end", &facts->change.end);
+	}
+	if (wanted(walk, *facts->gpu))
+		text_field(walk, "gpu", facts->gpu, sizeof(facts->gpu));
+}
+
+static void walk_call(const struct walk *walk, struct forksafe_record *facts)
+{
+	if (wanted(walk, facts->peer_pid || *facts->peer_comm)) {
+		s32_field(walk, "peer_pid", &facts->peer_pid);
+		text_field(walk, "peer_command", facts->peer_comm, sizeof(facts->peer_comm));
+	}
+	if (wanted(walk, facts->asked_pid))
+		s32_field(walk, "asked_pid", &facts->asked_pid);
+	u64_field(walk, "requested_bytes", &facts->requested);
+	u64_field(walk, "transferred_bytes", &facts->transferred);
+}
+
+static void walk_record(const struct walk *walk, struct record *record)
+{
+	struct forksafe_record *facts = &record->facts;
+	struct walk buffer;
+
+	text_field(walk, "host", record->host, sizeof(record->host));
+	u64_field(walk, "serial", &facts->serial);
+	time_field(walk, "time", &facts->time_ns);
+	name_field(walk, "event", &facts->event, event_name);
+	name_field(walk, "cause", &facts->cause, cause_name);
+	if (wanted(walk, facts->detail))
+		name_field(walk, "detail", &facts->detail, detail_name);
+	u32_field(walk, "errno", &facts->error);
+	if (wanted(walk, facts->signal))
+		u32_field(walk, "signal", &facts->signal);
+	if (wanted(walk, record->yama_level != YAMA_UNKNOWN))
+		s32_field(walk, "yama_ptrace_scope", &record->yama_level);
+	u32_field(walk, "uid", &facts->uid);
+	s32_field(walk, "pid", &facts->pid);
+	if (wanted(walk, facts->tid))
+		s32_field(walk, "tid", &facts->tid);
+	text_field(walk, "command", facts->comm, sizeof(facts->comm));
+	if (wanted(walk, facts->job))
+		u64_field(walk, "run", &facts->job);
+	if (wanted(walk, record_is_cma(facts)))
+		walk_call(walk, facts);
+	if (enter(walk, "buffer", facts->side, &buffer))
+		walk_buffer(&buffer, facts);
+	if (wanted(walk, facts->event == FORKSAFE_EVENT_STOCK_FORK)) {
+		u64_field(walk, "hidden_bytes", &facts->hidden_bytes);
+		u64_field(walk, "copied_bytes", &facts->copied_bytes);
+		u64_field(walk, "exposed_bytes", &facts->exposed_bytes);
+	}
+	labels_field(walk, "labels", facts->labels);
+	labels_field(walk, "peer_labels", facts->peer_labels);
+}
+
+/* These follow from the labels, so they are never read. */
+static void add_launchers_view(struct json_object *top, const struct forksafe_record *facts)
+{
+	struct json_object *ids;
+	struct job_ids found;
+	size_t i;
+
+	if (rank_of(facts->labels) != NO_RANK)
+		add_number(top, "rank", rank_of(facts->labels));
+	if (rank_of(facts->peer_labels) != NO_RANK)
+		add_number(top, "peer_rank", rank_of(facts->peer_labels));
+	find_job_ids(facts->labels, &found);
+	if (!found.count)
+		return;
+	ids = add_value(top, "job_ids", json_object_new_array());
+	for (i = 0; i < found.count; i++)
+		append_value(ids, json_object_new_string(printable(found.ids[i].text).text));
+}
+
+void record_print_json(const struct record *record)
+{
+	const char *damaged = NULL;
+	struct walk walk = { must(json_object_new_object()), false, &damaged };
+	struct record copy = *record;
+
+	add_number(walk.object, "format", RECORD_FORMAT);
+	walk_record(&walk, &copy);
+	add_launchers_view(walk.object, &record->facts);
+	print_json(walk.object);
+}
+
+struct phrase record_from_json(struct record *record, struct json_object *json)
+{
+	static const char *const required[] = {
+		"format", "host", "serial", "time", "event", "cause", "errno", "uid", "pid", "command",
+	};
+	const char *damaged = NULL;
+	struct walk walk = { json, true, &damaged };
+	__u32 format = 0;
+	size_t i;
+
+	u32_field(&walk, "format", &format);
+	if (format > RECORD_FORMAT)
+		return phrase("it has format %u, which takes a newer fsctl", format);
+	for (i = 0; i < ARRAY_SIZE(required); i++)
+		if (!json_object_object_get(json, required[i]))
+			return phrase("it has no \"%s\"", required[i]);
+	check(&walk, "format", format);
+
+	*record = (struct record){ .yama_level = YAMA_UNKNOWN };
+	walk_record(&walk, record);
+	return damaged ? phrase("its \"%s\" is not valid", damaged) : phrase("%s", "");
+}

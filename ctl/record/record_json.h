@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_CTL_RECORD_RECORD_JSON_H
+#define FORKSAFE_CTL_RECORD_RECORD_JSON_H
+
+#include "ctl/module/words.h"
+#include "ctl/record/record.h"
+
+struct json_object;
+
+/* As one line on standard output. */
+void record_print_json(const struct record *record);
+/* Returns what is wrong with @json, or an empty phrase. */
+struct phrase record_from_json(struct record *record, struct json_object *json);
+
+#endif /* FORKSAFE_CTL_RECORD_RECORD_JSON_H */
