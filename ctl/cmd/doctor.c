@@ -2,6 +2,7 @@
 /* fsctl doctor */
 #include <signal.h>
 
+#include "ctl/cmd/commands.h"
 #include "ctl/doctor/checks.h"
 
 static const struct {

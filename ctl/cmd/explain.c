@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdint.h>
 
+#include "ctl/cmd/commands.h"
 #include "ctl/module/device.h"
 #include "ctl/record/gather.h"
 #include "ctl/record/merge.h"

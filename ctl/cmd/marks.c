@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ctl/cmd/commands.h"
 #include "ctl/output/render.h"
 #include "ctl/util/array.h"
-#include "ctl/util/error.h"
 
 struct marked_processes {
 	struct marked_process *items;
@@ -69,6 +69,20 @@ static void collect_visible(int fd, struct marked_processes *all)
 			collect(fd, pid, all);
 	}
 	closedir(proc);
+}
+
+static const struct renderer *parse_renderer_options(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	const struct renderer *renderer = &text_renderer;
+
+	while (next_option(argc, argv, options) == 'j')
+		renderer = &json_renderer;
+	return renderer;
 }
 
 static int marks_main(int argc, char **argv)

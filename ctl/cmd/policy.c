@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ctl/cmd/commands.h"
 #include "ctl/module/device.h"
 #include "ctl/module/persist.h"
 #include "ctl/module/words.h"
-#include "ctl/util/error.h"
 #include "lib/policy.h"
 
 static const char *const effects[] = {

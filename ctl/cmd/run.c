@@ -10,10 +10,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ctl/cmd/commands.h"
 #include "ctl/job/reporter.h"
 #include "ctl/job/supervise.h"
 #include "ctl/module/words.h"
-#include "ctl/util/error.h"
 #include "lib/policy.h"
 
 /* Next to this program first, so that a build tree or a moved prefix works. */

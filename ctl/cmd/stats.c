@@ -1,16 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* fsctl stats */
-#include "ctl/output/stats.h"
-#include "ctl/util/error.h"
-
-struct stats read_stats(int fd)
-{
-	struct stats stats = {};
-
-	stats.nr_counters = device_counters(fd, 0, stats.counters, NR_COUNTERS);
-	stats.nr_causes = device_counters(fd, FORKSAFE_COUNT_CAUSES, stats.causes, NR_CAUSES);
-	return stats;
-}
+#include "ctl/cmd/commands.h"
+#include "ctl/output/render.h"
 
 static int stats_main(int argc, char **argv)
 {
@@ -35,7 +26,7 @@ static int stats_main(int argc, char **argv)
 	} else if (format == 'w') {
 		watch_stats();
 	} else {
-		struct stats stats = read_stats(device_open());
+		struct stats stats = device_stats(device_open());
 
 		(format == 'j' ? &json_renderer : &text_renderer)->stats(&stats);
 	}

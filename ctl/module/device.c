@@ -94,7 +94,7 @@ enum forksafe_policy device_start_job(int fd, enum forksafe_policy wish)
 	return job.policy;
 }
 
-size_t device_counters(int fd, unsigned int flags, __u64 *values, size_t capacity)
+static size_t read_counters(int fd, unsigned int flags, __u64 *values, size_t capacity)
 {
 	struct forksafe_get_counters request = {
 		.header = { sizeof(request), flags },
@@ -104,6 +104,15 @@ size_t device_counters(int fd, unsigned int flags, __u64 *values, size_t capacit
 	if (ioctl(fd, FORKSAFE_GET_COUNTERS, &request))
 		call_failed("read the counters");
 	return request.values.count;
+}
+
+struct stats device_stats(int fd)
+{
+	struct stats stats = {};
+
+	stats.nr_counters = read_counters(fd, 0, stats.counters, NR_COUNTERS);
+	stats.nr_causes = read_counters(fd, FORKSAFE_COUNT_CAUSES, stats.causes, NR_CAUSES);
+	return stats;
 }
 
 /* Returns 0, -ESRCH or -EPERM. */

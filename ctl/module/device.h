@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "ctl/module/words.h"
 #include "uapi/forksafe.h"
 
 /* A function that returns no error prints it and exits. */
@@ -16,7 +17,19 @@ int device_open(void);
 struct forksafe_info device_info(int fd);
 void device_set_node(int fd, struct forksafe_node *node);
 enum forksafe_policy device_start_job(int fd, enum forksafe_policy wish);
-size_t device_counters(int fd, unsigned int flags, __u64 *values, size_t capacity);
+
+/* The first counters are gauges: they can fall as well as rise. */
+#define NR_GAUGES (FORKSAFE_COUNTER_SNAPSHOT_BYTES + 1)
+
+/* An older module has fewer counters and causes. */
+struct stats {
+	size_t nr_counters;
+	__u64 counters[NR_COUNTERS];
+	size_t nr_causes;
+	__u64 causes[NR_CAUSES];
+};
+
+struct stats device_stats(int fd);
 
 struct mark_listing {
 	int pid;

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "ctl/output/stats.h"
+#include "ctl/output/render.h"
 #include "ctl/util/error.h"
 #include "lib/policy.h"
 
@@ -58,7 +58,7 @@ void print_metrics(void)
 	if (fd < 0)
 		fd = device_open();
 	info = device_info(fd);
-	stats = read_stats(fd);
+	stats = device_stats(fd);
 	close(fd);
 
 	print_up(true);

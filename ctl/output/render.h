@@ -5,15 +5,6 @@
 #include <stdio.h>
 
 #include "ctl/module/device.h"
-#include "ctl/module/words.h"
-
-/* An older module has fewer counters and causes. */
-struct stats {
-	size_t nr_counters;
-	__u64 counters[NR_COUNTERS];
-	size_t nr_causes;
-	__u64 causes[NR_CAUSES];
-};
 
 struct marked_process {
 	struct mark_listing listing;
@@ -28,7 +19,7 @@ struct renderer {
 
 extern const struct renderer text_renderer, json_renderer;
 
-/* For a command whose only option is --json. */
-const struct renderer *parse_renderer_options(int argc, char **argv);
+void print_metrics(void);
+void watch_stats(void);
 
 #endif /* FORKSAFE_CTL_OUTPUT_RENDER_H */

@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ctl/output/stats.h"
+#include "ctl/output/render.h"
 #include "ctl/util/error.h"
 
 struct sample {
@@ -47,7 +47,7 @@ static void print_headings(void)
 static struct sample take_sample(void)
 {
 	int fd = device_open();
-	struct sample sample = { .stats = read_stats(fd) };
+	struct sample sample = { .stats = device_stats(fd) };
 	struct timespec now;
 
 	close(fd);

@@ -2,10 +2,9 @@
 #ifndef FORKSAFE_CTL_UTIL_ERROR_H
 #define FORKSAFE_CTL_UTIL_ERROR_H
 
-#include <getopt.h>
+#include <linux/types.h>
+#include <stdarg.h>
 #include <stdbool.h>
-
-#include "uapi/forksafe.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
@@ -24,28 +23,13 @@ enum exit_code {
 	EXIT_RUN_NOT_FOUND = 127,
 };
 
-struct command {
-	const char *name;
-	const char *summary;
-	const char *help;
-	int (*run)(int argc, char **argv);
-	/* Its exit codes and the arguments after its options are another program's. */
-	bool wraps_program;
-};
-
-extern const struct command policy_command, run_command, stats_command, marks_command,
-	explain_command, doctor_command;
-
 /* Messages go to standard error, after "forksafe: ". */
 void say(const char *format, ...) PRINTF_LIKE(1);
+void vsay(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 NORETURN void die(enum exit_code code, const char *format, ...) PRINTF_LIKE(2);
-NORETURN void usage_error(const char *format, ...) PRINTF_LIKE(1);
+/* Makes every later die() exit with @code, whatever its caller asks for. */
+void die_always_with(enum exit_code code);
+/* Returns @allocated, or exits with "out of memory" if it is NULL. */
 void *must(void *allocated);
-
-/* getopt_long() that deals with --help, which @options must list as 'h', and with errors. */
-int next_option(int argc, char **argv, const struct option *options);
-void expect_no_more_arguments(int argc, char **argv);
-int parse_pid(const char *text);
-enum forksafe_policy parse_policy(const char *text);
 
 #endif /* FORKSAFE_CTL_UTIL_ERROR_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* libFuzzer's entry, and what the parsers need of ctl/main.c. */
+/* libFuzzer's entry, and what the parsers need of ctl/util/error.c. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
