@@ -62,7 +62,7 @@ $(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): $(OUTPUT)/%: %.c $(SUPPORT)
 	$(CC) $(CFLAGS) -o $@ $^ -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
 		-Wl,--no-as-needed -lforksafe -Wl,--as-needed -libverbs -ljson-c -ldl
 
-$(OUTPUT)/%.so: jobs/%.c $(SUPPORT)
+$(OUTPUT)/%.so: jobs/libraries/%.c $(SUPPORT)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<
 
 # With libforksafe last, so that the example's own calls make the mark.
@@ -73,11 +73,11 @@ $(OUTPUT)/%_example: ../examples/%.c
 $(OUTPUT)/mpich_job: jobs/mpi_job.c $(SUPPORT)
 	mpicc.mpich $(CFLAGS) -o $@ $^ -libverbs
 
-$(OUTPUT)/fork_inside.so: jobs/fork_inside.c support/util.c support/pinned.c support/module.c
+$(OUTPUT)/fork_inside.so: jobs/libraries/fork_inside.c support/util.c support/pinned.c support/module.c
 	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $^ -ldl
 
 # verbs_job again, in the forms that get past a preloaded library.
-$(OUTPUT)/nccl_verbs: jobs/verbs_job.c jobs/dlvsym_verbs.c $(SUPPORT)
+$(OUTPUT)/nccl_verbs: jobs/verbs_job.c jobs/libraries/dlvsym_verbs.c $(SUPPORT)
 	$(CC) $(CFLAGS) -o $@ $^ -ldl
 
 VERBS_ARCHIVES = -Wl,-u,verbs_provider_rxe,-u,ibv_get_device_list,-u,ibv_reg_mr \
@@ -87,7 +87,7 @@ VERBS_ARCHIVES = -Wl,-u,verbs_provider_rxe,-u,ibv_get_device_list,-u,ibv_reg_mr 
 $(OUTPUT)/static_verbs: jobs/verbs_job.c $(SUPPORT)
 	$(CC) $(CFLAGS) -static -o $@ $^ $(VERBS_ARCHIVES) -ldl
 
-$(OUTPUT)/symbolic/libibverbs.so.1: jobs/libibverbs.map jobs/own_stderr.c
+$(OUTPUT)/symbolic/libibverbs.so.1: jobs/libraries/libibverbs.map jobs/libraries/own_stderr.c
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -shared -fPIC -o $@ jobs/own_stderr.c $(VERBS_ARCHIVES) \
+	$(CC) $(CFLAGS) -shared -fPIC -o $@ jobs/libraries/own_stderr.c $(VERBS_ARCHIVES) \
 		-Wl,-Bsymbolic-functions,-soname,$(@F),--version-script=$<

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "jobs/fault_job.h"
+#include "support/fault_job.h"
 #include "support/harness.h"
 #include "support/mpirun.h"
 

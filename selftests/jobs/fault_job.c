@@ -15,7 +15,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "fault_job.h"
+#include "support/fault_job.h"
 #include "support/util.h"
 
 static char *const buffer = QUIET_ADDRESS;
