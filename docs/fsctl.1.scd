@@ -65,9 +65,10 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 
 *marks*
 	Lists the fork-pinned ranges of _PID_, or of every process that you may see.
-	A mark's source is *program* if the process made it, as the library does, and
-	*kernel* if the module saw the registration by itself. A process that was not
-	wrapped has the policy *observe* until the node's policy protects it.
+	A mark's source is *kernel* if the module saw the registration by itself, as it
+	usually does under the library too. It is *program* if the process called
+	*forksafe_mark*(3), or the library marked what the module could not. A process
+	that was not wrapped has the policy *observe* until the node's policy protects it.
 
 *policy*
 	*get* prints the node's policy and *list* describes the choices. *set* needs

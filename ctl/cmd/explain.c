@@ -19,7 +19,7 @@ struct reader {
 	__u64 dropped;
 };
 
-static void explain_silence(int fd)
+static void say_why_no_records(int fd)
 {
 	struct forksafe_info info = device_info(fd);
 
@@ -59,7 +59,7 @@ static void print_what_was_read(struct reader *reader)
 		say("%llu older records were dropped", reader->stream.dropped - reader->dropped);
 	reader->dropped = reader->stream.dropped;
 
-	print_account(&reader->problems, OLDEST_FIRST);
+	print_reports(&reader->problems, OLDEST_FIRST);
 	if (reader->follow && reader->problems.count)
 		putchar('\n');
 	problems_free(&reader->problems);
@@ -91,7 +91,7 @@ static void explain_node(struct reader *reader)
 	reader->stream.flags =
 		FORKSAFE_READ_STOCK_FORKS | (reader->filter.probes ? FORKSAFE_READ_PROBES : 0);
 	if (!read_records(reader, SIZE_MAX))
-		explain_silence(reader->stream.fd);
+		say_why_no_records(reader->stream.fd);
 	print_what_was_read(reader);
 	if (reader->follow)
 		follow(reader);

@@ -106,7 +106,7 @@ static void report_trial(struct findings *all, const struct trial *trial, const 
 		remedy(all, "see \"fsctl explain\", and the audit log for AppArmor or SELinux");
 }
 
-/* The kernel gives the files of a process that is not dumpable to root. */
+/* The files in /proc/PID belong to root if the process is not dumpable. */
 static void report_dumpable(struct findings *all, const struct process *process)
 {
 	struct stat directory, file;

@@ -61,15 +61,15 @@ static bool report_failure(struct findings *all, const struct subject *subject,
 	if (fork->exposed) {
 		finding(all, "fork", VERDICT_PROBLEM,
 			"a fork now %s silently corrupt DMA to %s of this process's memory",
-			fork->unplaced ? "may" : "would", size_phrase(fork->exposed).text);
+			fork->unmarked ? "may" : "would", size_phrase(fork->exposed).text);
 		evidence(all, "that much is private %smemory, which this kernel does not copy",
 			 node->copies_pinned ? "hugetlb " : "");
 		remedy_by_forksafe(all, node, true);
-	} else if (fork->needs_birth && node->info.known_features &&
+	} else if (fork->needs_child_setup && node->info.known_features &&
 		   !(node->info.features & FORKSAFE_FEATURE_BIRTH)) {
 		finding(all, "fork", VERDICT_PROBLEM, "the child of a fork would be killed");
 		evidence(all, "neither the kernel nor the module can give it %s of hugetlb memory",
-			 size_phrase(fork->needs_birth).text);
+			 size_phrase(fork->needs_child_setup).text);
 		remedy(all, "see \"feature-birth\" above, or register no private hugetlb memory");
 	} else if (fork->copied_hugetlb > node->pool.available) {
 		finding(all, "fork", VERDICT_PROBLEM, "a fork now would fail with ENOMEM");
@@ -88,7 +88,7 @@ static void report_holes(struct findings *all, const struct subject *subject,
 			 const struct forecast *fork)
 {
 	bool by_policy = subject->process->policy == FORKSAFE_POLICY_HIDE;
-	bool is_sure = !fork->unplaced || fork_init_is_called(subject);
+	bool is_sure = !fork->unmarked || fork_init_is_called(subject);
 
 	finding(all, "fork", is_sure && !by_policy ? VERDICT_PROBLEM : VERDICT_WARNING,
 		"a child would lack %s, and get SIGSEGV or EFAULT if it touched any",
@@ -120,7 +120,7 @@ static void report_cost(struct findings *all, const struct subject *subject,
 	else if (fork->copied)
 		finding(all, "fork", VERDICT_NOTE,
 			"a child would get exact memory, with %s%s copied for each",
-			fork->unplaced ? "up to " : "", size_phrase(fork->copied).text);
+			fork->unmarked ? "up to " : "", size_phrase(fork->copied).text);
 	else
 		finding(all, "fork", VERDICT_OK, "a fork now has no pinned memory to hide or copy");
 	if (is_costly && !subject->process->is_wrapped)
@@ -141,17 +141,17 @@ static void report_forecast(struct findings *all, const struct subject *subject)
 
 	evidence(all, "pinned: %s; with MADV_DONTFORK: %s", size_phrase(fork.pinned).text,
 		 size_phrase(fork.dontfork).text);
-	if (fork.unplaced)
+	if (fork.unmarked)
 		evidence(all,
 			 "the module has not seen where %s of the pinned memory is, so the worst is assumed",
-			 size_phrase(fork.unplaced).text);
+			 size_phrase(fork.unmarked).text);
 	if (fork.dontfork && process->is_protected)
 		evidence(all, "%s",
 			 process->is_wrapped ?
 			 "the program set that flag itself, and a child will lack those pages" :
 			 "the policy overrides that flag on registered pages, and only there");
 	fact_number(all, "pinned_bytes", fork.pinned);
-	fact_number(all, "unplaced_bytes", fork.unplaced);
+	fact_number(all, "unplaced_bytes", fork.unmarked);
 	fact_number(all, "dontfork_bytes", fork.dontfork);
 	fact_number(all, "hidden_bytes", fork.hidden);
 	fact_number(all, "copied_bytes", fork.copied);

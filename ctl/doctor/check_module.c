@@ -9,7 +9,7 @@
 
 #define FIRST_FEATURES (FORKSAFE_FEATURE_CMA | FORKSAFE_FEATURE_HUGETLB_COPY)
 
-/* HUGETLB_COPY is the kernel's, and nothing is lost without it. */
+/* FORKSAFE_FEATURE_HUGETLB_COPY is left out: it describes the kernel, not a hook. */
 static const struct feature {
 	__u64 bit;
 	const char *name;
@@ -45,7 +45,7 @@ void remedy_by_forksafe(struct findings *all, const struct node *node, bool poli
 		remedy(all, "or protect every job, as root: \"fsctl policy set share --persist\"");
 }
 
-/* What modprobe would load for this kernel. */
+/* The module file that modprobe would load for this kernel. */
 struct installed {
 	struct phrase path;
 	struct phrase version;
@@ -74,7 +74,7 @@ static struct installed find_installed(void)
 	return installed;
 }
 
-/* Whether that matters is for the findings on the faults to say. */
+/* This is only a note. The findings on fork and CMA say whether the module is needed. */
 static void report_no_module(struct findings *all, const struct node *node)
 {
 	struct installed installed = find_installed();
@@ -116,8 +116,8 @@ static void report_module(struct findings *all, const struct node *node)
 	}
 }
 
-/* A hook is not missed if the kernel lacks the thing that it would watch. */
-static __u64 features_of_use(const struct node *node)
+/* A feature does not count as missing if the kernel lacks what it would watch. */
+static __u64 relevant_features(const struct node *node)
 {
 	return ~((node->has_verbs ? 0 : FORKSAFE_FEATURE_DISCOVERY) |
 		 (node->ptrace_scope >= 0 ? 0 : FORKSAFE_FEATURE_YAMA) |
@@ -126,7 +126,7 @@ static __u64 features_of_use(const struct node *node)
 
 static void report_features(struct findings *all, const struct node *node)
 {
-	__u64 missing = features_of_use(node) & ~node->info.features;
+	__u64 missing = relevant_features(node) & ~node->info.features;
 	__u64 known = node->info.known_features ?: FIRST_FEATURES;
 	const struct feature *feature, *end = features + ARRAY_SIZE(features);
 	struct phrase present = {};

@@ -73,7 +73,7 @@ static void library_finding(struct findings *all, const char *name, const struct
 	evidence(all, "%s", printable(library->path).text);
 }
 
-/* For a process, the "fork" finding judges the holes that there are. This is of those to come. */
+/* Judges future uses of MADV_DONTFORK. The "fork" finding covers those made already. */
 static enum verdict holes_verdict(const struct subject *subject, bool is_called)
 {
 	const struct process *process = subject->process;
@@ -189,7 +189,7 @@ static void report_abort_anywhere(struct findings *all, const struct subject *su
 	remedy(all, "or use libfabric 1.11.2 or later, which aborts on an EFA adapter only");
 }
 
-/* Whether the process uses that adapter is not known, so this is never more than a warning. */
+/* We cannot tell whether the process uses the EFA adapter, so this is only a warning. */
 static void report_abort_on_efa(struct findings *all, const struct subject *subject)
 {
 	library_finding(all, "libfabric", &subject->libraries.of[LIBRARY_FABRIC], VERDICT_WARNING,

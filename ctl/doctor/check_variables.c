@@ -5,7 +5,7 @@
 #include "ctl/doctor/checks.h"
 #include "lib/policy.h"
 
-/* Bounds the walk, since a pid can be reused under it. */
+/* Bounds the walk up the parents, which could loop if a pid is reused meanwhile. */
 #define MAX_ANCESTORS 64
 
 static const char *const variables[] = {

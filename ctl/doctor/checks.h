@@ -27,7 +27,7 @@ bool verbs_can_hide(const struct subject *subject);
 /* Whether something that is known to call ibv_fork_init() is in the process. */
 bool fork_init_is_called(const struct subject *subject);
 
-/* For a fault of the node that "fsctl run" cures, and perhaps the node's policy too. */
+/* The verdict and remedy for a fault that "fsctl run", or also the node's policy, cures. */
 enum verdict curable_verdict(const struct node *node, bool policy_cures);
 void remedy_by_forksafe(struct findings *all, const struct node *node, bool policy_cures);
 

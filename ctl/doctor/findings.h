@@ -6,7 +6,7 @@
 
 #include "ctl/util/error.h"
 
-/* In order of gravity. */
+/* From best to worst. */
 enum verdict {
 	VERDICT_OK,
 	VERDICT_NOTE,
@@ -45,7 +45,7 @@ void evidence(struct findings *all, const char *format, ...) PRINTF_LIKE(2);
 void remedy(struct findings *all, const char *format, ...) PRINTF_LIKE(2);
 void fact_number(struct findings *all, const char *key, __u64 value);
 void fact_truth(struct findings *all, const char *key, bool value);
-/* The exception: this one makes @untrusted printable. NULL adds nothing. */
+/* Unlike the others, this calls printable() itself. A NULL @untrusted adds nothing. */
 void fact_text(struct findings *all, const char *key, const char *untrusted);
 
 /* Prints the findings, and frees them. */

@@ -7,10 +7,10 @@
 #include "ctl/doctor/forecast.h"
 #include "ctl/util/error.h"
 
-#define SHORTEST_SHARED_RUN (256 << 10)
+#define MIN_SHARED_BYTES (256 << 10)
 
-/* Marked pages, with no two runs touching. */
-struct run {
+/* A range of marked pages. Ranges that touch are merged. */
+struct range {
 	__u64 start;
 	__u64 end;
 };
@@ -19,10 +19,10 @@ struct forecaster {
 	const struct process *process;
 	const struct node *node;
 	bool verbs_hides;
-	struct run *runs;
-	size_t nr_runs;
-	size_t next_run;
-	/* Where pages that have no mark may be. */
+	struct range *ranges;
+	size_t nr_ranges;
+	size_t next;
+	/* The bytes without a mark in VMAs of these kinds, which may hold pinned pages too. */
 	__u64 unmarked_dontfork;
 	__u64 unmarked_hugetlb;
 	struct forecast result;
@@ -33,50 +33,50 @@ static __u64 merge_marks(struct forecaster *work)
 {
 	const struct mark_listing *listing = &work->process->listing;
 	__u64 page = sysconf(_SC_PAGESIZE), total = 0;
-	struct run *last = NULL;
+	struct range *last = NULL;
 	size_t i;
 
-	work->runs = must(calloc(listing->count + 1, sizeof(*work->runs)));
+	work->ranges = must(calloc(listing->count + 1, sizeof(*work->ranges)));
 	for (i = 0; i < listing->count; i++) {
 		const struct forksafe_mark_entry *mark = &listing->marks[i];
-		struct run run = { mark->address / page * page,
-				   roundup(mark->address + mark->length, page) };
+		struct range range = { mark->address / page * page,
+				       roundup(mark->address + mark->length, page) };
 
-		total += run.end - run.start;
+		total += range.end - range.start;
 		if (!mark->pinned_bytes)
 			continue;
-		if (last && run.start <= last->end) {
-			last->end = MAX(last->end, run.end);
+		if (last && range.start <= last->end) {
+			last->end = MAX(last->end, range.end);
 		} else {
-			last = &work->runs[work->nr_runs++];
-			*last = run;
+			last = &work->ranges[work->nr_ranges++];
+			*last = range;
 		}
 	}
 	return total;
 }
 
-/* For mappings in order of address. @in_long_runs gets the part that is worth sharing. */
+/* Call this in order of address. @shareable gets the bytes in ranges long enough to share. */
 static __u64 marked_bytes(struct forecaster *work, const struct mapping *mapping,
-			  __u64 *in_long_runs)
+			  __u64 *shareable)
 {
 	__u64 total = 0;
 	size_t i;
 
-	while (work->next_run < work->nr_runs && work->runs[work->next_run].end <= mapping->start)
-		work->next_run++;
-	*in_long_runs = 0;
-	for (i = work->next_run; i < work->nr_runs && work->runs[i].start < mapping->end; i++) {
-		__u64 length = MIN(work->runs[i].end, mapping->end) -
-			       MAX(work->runs[i].start, mapping->start);
+	while (work->next < work->nr_ranges && work->ranges[work->next].end <= mapping->start)
+		work->next++;
+	*shareable = 0;
+	for (i = work->next; i < work->nr_ranges && work->ranges[i].start < mapping->end; i++) {
+		__u64 length = MIN(work->ranges[i].end, mapping->end) -
+			       MAX(work->ranges[i].start, mapping->start);
 
 		total += length;
-		if (length >= SHORTEST_SHARED_RUN)
-			*in_long_runs += length;
+		if (length >= MIN_SHARED_BYTES)
+			*shareable += length;
 	}
 	return total;
 }
 
-/* The module takes whole mappings, and only the library can split one for it. */
+/* The module snapshots or hides whole VMAs, and only the library can split one for it. */
 static bool module_takes(const struct process *process, const struct mapping *mapping, __u64 marked)
 {
 	__u64 size = mapping->end - mapping->start;
@@ -90,11 +90,11 @@ static bool module_takes(const struct process *process, const struct mapping *ma
 }
 
 static void add_protected(struct forecaster *work, const struct mapping *mapping, __u64 marked,
-			  __u64 in_long_runs)
+			  __u64 shareable)
 {
 	const struct process *process = work->process;
 	struct forecast *result = &work->result;
-	__u64 taken = module_takes(process, mapping, marked) ? in_long_runs : 0;
+	__u64 taken = module_takes(process, mapping, marked) ? shareable : 0;
 
 	if (mapping->is_shared || (mapping->dontfork && process->is_wrapped))
 		return;
@@ -104,7 +104,7 @@ static void add_protected(struct forecaster *work, const struct mapping *mapping
 		result->shared += taken;
 	result->copied += marked - taken;
 	if (mapping->is_hugetlb && !work->node->copies_hugetlb)
-		result->needs_birth += marked;
+		result->needs_child_setup += marked;
 	else if (mapping->is_hugetlb && !mapping->dontfork)
 		result->copied_hugetlb += marked - taken;
 }
@@ -114,7 +114,7 @@ static void add_stock(struct forecaster *work, const struct mapping *mapping, __
 	struct forecast *result = &work->result;
 
 	if (mapping->dontfork) {
-		if (!work->verbs_hides || !(marked || result->unplaced))
+		if (!work->verbs_hides || !(marked || result->unmarked))
 			return;
 		result->hidden += marked;
 		result->hides_heap |= mapping->is_heap;
@@ -131,7 +131,7 @@ static void add_stock(struct forecaster *work, const struct mapping *mapping, __
 
 static void add_mapping(struct forecaster *work, const struct mapping *mapping)
 {
-	__u64 in_long_runs, marked = marked_bytes(work, mapping, &in_long_runs);
+	__u64 shareable, marked = marked_bytes(work, mapping, &shareable);
 	__u64 size = mapping->end - mapping->start;
 
 	if (mapping->dontfork) {
@@ -141,16 +141,16 @@ static void add_mapping(struct forecaster *work, const struct mapping *mapping)
 		work->unmarked_hugetlb += size - marked;
 	}
 	if (work->process->is_protected)
-		add_protected(work, mapping, marked, in_long_runs);
+		add_protected(work, mapping, marked, shareable);
 	else
 		add_stock(work, mapping, marked);
 }
 
-/* Pinned pages that could be anywhere are taken to be where they do most harm. */
-static void add_unplaced(struct forecaster *work)
+/* Pinned pages without a mark could be anywhere, so assume the worst place for them. */
+static void add_unmarked(struct forecaster *work)
 {
 	struct forecast *result = &work->result;
-	__u64 left = result->unplaced, part;
+	__u64 left = result->unmarked, part;
 
 	if (work->verbs_hides && !work->process->is_protected) {
 		part = MIN(left, work->unmarked_dontfork);
@@ -176,10 +176,10 @@ struct forecast forecast_fork(const struct process *process, const struct node *
 	size_t i;
 
 	work.result.pinned = number_after(process->status.bytes, "VmPin:") * 1024;
-	work.result.unplaced = work.result.pinned - MIN(marked, work.result.pinned);
+	work.result.unmarked = work.result.pinned - MIN(marked, work.result.pinned);
 	for (i = 0; i < process->nr_mappings; i++)
 		add_mapping(&work, &process->mappings[i]);
-	add_unplaced(&work);
-	free(work.runs);
+	add_unmarked(&work);
+	free(work.ranges);
 	return work.result;
 }

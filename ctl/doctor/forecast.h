@@ -4,24 +4,24 @@
 
 #include "ctl/doctor/process.h"
 
-/* What a fork would do now. All but the truths are in bytes. */
+/* What a fork would do now. The numbers are bytes. */
 struct forecast {
 	__u64 pinned;
-	/* The part of that whose address is not known, for want of a mark. */
-	__u64 unplaced;
+	/* The pinned bytes that no mark covers, so that their address is not known. */
+	__u64 unmarked;
 	__u64 dontfork;
 
-	/* Absent from the child, or perhaps so, through no wish of the program's. */
+	/* The child would lack these, or might, although the program did not ask for that. */
 	__u64 hidden;
 	bool hides_heap;
 	bool hides_stack;
 	__u64 copied;
 	__u64 copied_hugetlb;
 	__u64 shared;
-	/* The parent may lose these pages to the child, and the adapter not notice. */
+	/* Copy-on-write could move the parent off these pages while the adapter still uses them. */
 	__u64 exposed;
-	/* Marked hugetlb memory that only the module's work in the child can supply. */
-	__u64 needs_birth;
+	/* Marked hugetlb memory that the module must map into the child before that runs. */
+	__u64 needs_child_setup;
 };
 
 /* @verbs_hides: the process's libibverbs may have set MADV_DONTFORK. */

@@ -30,7 +30,7 @@ static const char *const names[NR_LIBRARY_KINDS][2] = {
 	[LIBRARY_FORKSAFE] = { "libforksafe" },
 };
 
-/* Unlike a version, these follow a backport, a renamed file and a provider left out. */
+/* Strings in the code stay right after a backport or a rename, which a version does not. */
 static const struct {
 	enum trait trait;
 	const char *text;
@@ -61,7 +61,7 @@ static bool is_named(const char *file, const char *name)
 	return !strncmp(file, ".so", 3);
 }
 
-/* No NUL need come before a string, so it may seem to begin with other data. */
+/* Other data may come right before a string in the file, so only its end is examined. */
 static const char *version_ending(const char *string, const regex_t *pattern)
 {
 	const char *dot = strrchr(string, '.');
@@ -156,7 +156,7 @@ void libraries_add(struct libraries *libraries, const char *root, const char *pa
 	*known = library;
 }
 
-/* As ldd does: only the loader knows where it would look, and so asked it runs nothing. */
+/* Asks the dynamic loader to list the libraries, as ldd does. That runs none of them. */
 static NORETURN void ask_loader(int output)
 {
 	dup2(output, STDOUT_FILENO);
@@ -167,7 +167,7 @@ static NORETURN void ask_loader(int output)
 	_exit(EXIT_ERROR);
 }
 
-/* The line is as "libucp.so.0 => /lib/libucp.so.0 (0x7f0000000000)". */
+/* A line looks like "libucp.so.0 => /lib/libucp.so.0 (0x7f0000000000)". */
 static void add_listed(struct libraries *libraries, char *line)
 {
 	char *arrow = strstr(line, " => "), *address = strrchr(line, ' '), path[PATH_MAX];

@@ -15,7 +15,7 @@ enum library_kind {
 	NR_LIBRARY_KINDS
 };
 
-/* What a library's own bytes show of its code. */
+/* Behaviours of a library, each recognized by a string in its file. */
 enum trait {
 	TRAIT_ABORTS_ANYWHERE = 1 << 0,
 	TRAIT_ABORTS_ON_EFA = 1 << 1,
@@ -36,9 +36,9 @@ struct libraries {
 	struct library of[NR_LIBRARY_KINDS];
 };
 
-/* Takes note of @path if it names one of the kinds. The file is sought under @root. */
+/* Adds @path, which is relative to @root, if it names a library that we examine. */
 void libraries_add(struct libraries *libraries, const char *root, const char *path);
-/* Those that a program started from here would load. */
+/* Finds the libraries that a program started from here would load. */
 void libraries_find_installed(struct libraries *libraries);
 void libraries_free(struct libraries *libraries);
 

@@ -25,7 +25,7 @@ static int parse_reply(struct nl_msg *reply, void *copies)
 	return NL_OK;
 }
 
-/* The question that libibverbs asks. */
+/* Asks the RDMA core over netlink, as ibv_is_fork_initialized() does. */
 static bool kernel_reports_copying(void)
 {
 	int request = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_SYS_GET);
@@ -43,7 +43,7 @@ static bool kernel_reports_copying(void)
 	return copies;
 }
 
-/* Vendors backport, so the release's number is the last resort. */
+/* Vendors backport, so the kernel's version is only the last resort. */
 static void examine_fork(struct node *node)
 {
 	const char *release = node->system.release;

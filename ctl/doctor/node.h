@@ -24,7 +24,7 @@ struct node {
 	bool copies_pinned;
 	bool copies_hugetlb;
 	const char *copies_evidence;
-	/* What it tells libibverbs, which stops using MADV_DONTFORK only then. */
+	/* Whether the kernel tells libibverbs so. Only then can that omit MADV_DONTFORK. */
 	bool reports_copying;
 
 	bool has_verbs;

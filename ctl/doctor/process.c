@@ -97,7 +97,7 @@ static void read_heading(struct smaps_reader *reader, const char *line)
 			      name);
 }
 
-/* The last line of each mapping. */
+/* VmFlags is the last line of each VMA in smaps. */
 static void read_flags(struct smaps_reader *reader, const char *flags)
 {
 	struct process *process = reader->process;
@@ -138,14 +138,17 @@ static void read_marks(struct process *process, int device)
 	process->policy = process->listing.policy;
 }
 
-/* The library decides at its first need, as lib/client.c does. Its job's policy is not seen. */
+/*
+ * The library attaches at its first use, so predict what lib/client.c will decide then.
+ * The policy of an enclosing "fsctl run" cannot be seen from here, only its variable.
+ */
 static bool library_protects(const struct process *process, const struct node *node)
 {
 	const char *wish = variable_in(&process->environment, POLICY_VARIABLE);
 
 	if (process->is_protected || process->policy)
 		return process->is_protected;
-	/* A registration was such a need, so it has decided against. */
+	/* The process has registered memory, so the library has chosen not to attach. */
 	if (number_after(process->status.bytes, "VmPin:"))
 		return false;
 	return node_can_protect(node) &&

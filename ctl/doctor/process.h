@@ -8,7 +8,7 @@
 #include "ctl/module/device.h"
 #include "ctl/module/words.h"
 
-/* One that is not a device's. */
+/* A VMA that does not belong to a device driver. */
 struct mapping {
 	__u64 start;
 	__u64 end;
@@ -26,14 +26,14 @@ struct process {
 	struct contents environment;
 	struct mapping *mappings;
 	size_t nr_mappings;
-	/* Devices' included, as vm.max_map_count counts them. */
+	/* All VMAs, the drivers' too, as vm.max_map_count counts them. */
 	size_t map_count;
 	struct mark_listing listing;
 
 	/* DEFAULT if it is not attached, or if the module cannot be asked. */
 	enum forksafe_policy policy;
 	bool is_protected;
-	/* libforksafe stands in for libibverbs' fork support, or will at the first need. */
+	/* libforksafe stands in for libibverbs' fork support, or will at its first use. */
 	bool is_wrapped;
 };
 
@@ -43,7 +43,7 @@ void process_examine(struct process *process, int pid, const struct node *node,
 void process_free(struct process *process);
 
 struct contents proc_contents(int pid, const char *file);
-/* Not yet printable. */
+/* The raw name: pass it through printable(). */
 struct phrase process_name(int pid);
 /* The value in a /proc/PID/environ, or NULL. */
 const char *variable_in(const struct contents *environment, const char *name);

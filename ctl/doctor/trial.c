@@ -15,7 +15,7 @@
 #include "ctl/doctor/trial.h"
 #include "ctl/util/error.h"
 
-/* Each child has its own, at the same address. */
+/* The word that is read and written. After fork() it has one address in both children. */
 static pid_t word;
 
 /* A health check runs as root, and must get the answer that a user's job would. */
@@ -35,12 +35,12 @@ static pid_t start_child(void)
 	return child;
 }
 
-/* It lives until the other end of @life is closed. */
+/* The target exits when the other end of the socket @life is closed. */
 static NORETURN void be_target(int life)
 {
 	char byte = 0;
 
-	/* As Open MPI and UCX do. A call known to fail would only leave a record each time. */
+	/* Open MPI and UCX do this too. Without it, Yama would refuse every trial. */
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	word = getpid();
 	_exit(write(life, &byte, 1) != 1 || read(life, &byte, 1));

@@ -8,7 +8,7 @@
 struct trial {
 	/* NULL if both worked. */
 	const char *failed_call;
-	/* One of these two, or neither if the bytes were wrong. */
+	/* How the call failed. Both are zero if it moved the wrong bytes. */
 	int error;
 	int signal;
 	/* It also failed on the caller's own memory, where no permission is checked. */

@@ -33,7 +33,7 @@ static bool is_absence(int error)
 	return error == ENOENT || error == ENODEV || error == ENXIO;
 }
 
-/* What is wrong, and the remedy. */
+/* Says why open() failed with @error, and what to do about it. */
 const char *device_open_problem(int error)
 {
 	if (is_denial(error))
@@ -163,7 +163,7 @@ static void read_batch(struct record_stream *stream)
 	while (ioctl(stream->fd, FORKSAFE_READ_RECORDS, &request)) {
 		if (errno != EINVAL || !stream->flags)
 			call_failed("read records");
-		/* An older module knows neither the flags nor such records. */
+		/* An older module rejects the flags, and has no such records anyway. */
 		stream->flags = 0;
 		request.header.flags = 0;
 	}
@@ -174,8 +174,8 @@ static void read_batch(struct record_stream *stream)
 }
 
 /*
- * NULL if there is none now, or if *@budget records have been given and poll()
- * tells of the rest. A record is valid until the next call.
+ * Returns the next record, which is valid until the next call, or NULL. Once *@budget
+ * is used up no new batch is fetched, and poll() reports the records that remain.
  */
 const struct forksafe_record *device_next_record(struct record_stream *stream, size_t *budget)
 {

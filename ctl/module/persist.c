@@ -99,7 +99,7 @@ static char *unwrap(const char *line, const char **end)
 	return seen;
 }
 
-/* The word at the end of the text is empty. */
+/* Returns an empty word at the end of the text. */
 static struct word word_after(struct word last, const char *separators)
 {
 	const char *start = last.start + last.length, *end;
@@ -116,7 +116,7 @@ static bool word_is(struct word word, const char *text)
 	return word.length == strlen(text) && !memcmp(word.start, text, word.length);
 }
 
-/* The one that @word sets, if that is to change. */
+/* Returns the parameter that @word sets, if it is one that we are to change. */
 static struct parameter *parameter_in(struct word word, struct parameters *all)
 {
 	const char *equals = memchr(word.start, '=', word.length);
@@ -223,7 +223,7 @@ static char *read_target(struct stat *status)
 	return text;
 }
 
-/* Until the exit, so that two commands at once lose neither's change. */
+/* The lock is held until the exit, so that concurrent commands lose no change. */
 static void lock_directory(void)
 {
 	int fd, tries;
@@ -255,7 +255,7 @@ void persist_prepare(const struct forksafe_node *node)
 	int fd;
 
 	lock_directory();
-	/* A link stays a link. */
+	/* If the file is a symbolic link, replace its target and keep the link. */
 	if (!realpath(PERSIST_FILE, target)) {
 		if (!lstat(PERSIST_FILE, &status))
 			fail_to("follow the link", PERSIST_FILE);

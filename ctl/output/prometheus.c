@@ -50,7 +50,7 @@ void print_metrics(void)
 	struct stats stats;
 	size_t i;
 
-	/* Else the collector would go on serving the last values of a module that has gone. */
+	/* Otherwise the collector would go on serving the last values of an unloaded module. */
 	if (fd == -ENOENT || fd == -ENODEV || fd == -ENXIO) {
 		print_up(false);
 		die(EXIT_NO_MODULE, "%s", device_open_problem(-fd));

@@ -13,7 +13,7 @@ struct sample {
 	struct stats stats;
 };
 
-/* All would not fit across a terminal, so the rest are named whenever they move. */
+/* Only some counters fit across a terminal. The others are named when they change. */
 static bool has_column(size_t counter)
 {
 	return counter < NR_GAUGES || counter == FORKSAFE_COUNTER_FORKS ||

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* How long a report waits. Not long: a SIGKILL in the meantime loses it. */
+/* The wait for more ranks before a report. It is short, as a SIGKILL would lose the report. */
 #include <time.h>
 
 #include "ctl/record/gather.h"

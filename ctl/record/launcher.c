@@ -17,7 +17,7 @@ const char *next_label(const char *labels, const char *label)
 	return label < labels + FORKSAFE_LABELS_SIZE && *label ? label : NULL;
 }
 
-/* "" if it is not set. */
+/* Returns "" if the variable is not set. */
 static const char *value_of(const char *labels, const char *name)
 {
 	size_t length = strlen(name);
@@ -90,7 +90,7 @@ void find_job_ids(const char *labels, struct job_ids *found)
 	const char *slurm = value_of(labels, "SLURM_JOB_ID");
 
 	found->count = 0;
-	/* That is torchrun's default, which tells no two jobs apart. */
+	/* "none" is torchrun's default id, which tells no two jobs apart. */
 	if (strcmp(torchrun, "none"))
 		add_id(found, "torchrun", torchrun, "");
 	add_id(found, "PMIx", value_of(labels, "PMIX_NAMESPACE"), "");

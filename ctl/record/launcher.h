@@ -9,12 +9,12 @@
 
 /* @labels are as in a record: NAME=value strings, then an empty one or the end. */
 
-/* The first label if @label is NULL; NULL after the last. */
+/* Returns the label after @label, the first if that is NULL, or NULL at the end. */
 const char *next_label(const char *labels, const char *label);
 
 #define NO_RANK (-1)
 int rank_of(const char *labels);
-/* Whether the launcher that gave @labels their rank gave it to this very process too. */
+/* Whether our own environment has the same rank variable, with the same value. */
 bool is_own_rank(const char *labels);
 
 struct job_id {

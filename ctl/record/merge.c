@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* fsctl explain FILE...: one account of many nodes' records. */
+/* fsctl explain FILE...: merges the records of many nodes. */
 #include <errno.h>
 #include <string.h>
 
@@ -10,7 +10,7 @@
 #include "ctl/util/json.h"
 #include "ctl/util/phrase.h"
 
-/* Kept as it came, with whatever a newer fsctl has added. */
+/* A record for --json. It is kept as text, with any fields that a newer fsctl has added. */
 struct json_line {
 	enum gravity gravity;
 	__u64 time_ns;
@@ -113,7 +113,7 @@ enum exit_code merge_files(char **paths, const struct filter *filter, bool json)
 	else if (json)
 		print_lines(merger.lines, merger.nr_lines);
 	else
-		print_account(&merger.problems, FIRST_CAUSE_FIRST);
+		print_reports(&merger.problems, FIRST_CAUSE_FIRST);
 	problems_free(&merger.problems);
 	index_free(&merger.seen);
 	return damaged ? EXIT_ERROR : EXIT_OK;

@@ -8,7 +8,7 @@
 #include "ctl/record/problem.h"
 #include "ctl/util/array.h"
 
-/* The ids in between can differ: mpirun gives a Slurm step to its remote ranks only. */
+/* Only the innermost and outermost ids count: mpirun gives a Slurm step to remote ranks only. */
 static struct phrase job_key(const char *labels)
 {
 	struct job_ids found;
@@ -32,7 +32,7 @@ static void **same_buffer(struct index *index, const struct record *record)
 			  printable(record->host).text, job_key(owner.labels).text);
 }
 
-/* One program that fails in one way within one job. NULL if no job is known. */
+/* Groups one program that fails in one way within one job. NULL if no job is known. */
 static void **same_bug(struct index *index, const struct record *record)
 {
 	const struct forksafe_record *facts = &record->facts;
@@ -94,7 +94,7 @@ void problems_add(struct problems *problems, const struct record *record)
 	problem->copied_bytes += facts->copied_bytes;
 	problem->exposed_bytes += facts->exposed_bytes;
 
-	/* The rank too, since all pids of another namespace read as zero. */
+	/* The key includes the rank, since all pids of another namespace read as zero. */
 	slot = index_slot(&problems->index, "process %p %d %d %s", problem, facts->pid, rank,
 			  record->host);
 	if (!is_new_member(slot, problem))
@@ -110,7 +110,7 @@ static __u64 bytes_at_stake(const struct problem *problem)
 	return problem->hidden_bytes + problem->copied_bytes + problem->exposed_bytes;
 }
 
-/* One node's clock can be trusted to put a failure's cause first. Those of many cannot. */
+/* On one node, time puts a cause before its effects. Across nodes the clocks differ. */
 static int place_of(const struct problem *problem, enum order order)
 {
 	enum gravity gravity = record_gravity(&problem->first.facts);

@@ -14,10 +14,10 @@ struct problem {
 	size_t calls;
 	size_t buffers;
 	size_t processes;
-	int *ranks; /* of each of those processes, or NO_RANK */
+	int *ranks; /* one for each process; may be NO_RANK */
 	size_t nr_hosts;
 	char **hosts;
-	/* Sums, for stock forks. */
+	/* Sums over all the records, for unprotected forks. */
 	__u64 hidden_bytes;
 	__u64 copied_bytes;
 	__u64 exposed_bytes;

@@ -36,7 +36,7 @@ struct party record_caller(const struct forksafe_record *facts)
 
 struct party record_peer(const struct forksafe_record *facts)
 {
-	/* If the call never reached the peer, there is only the caller's word for it. */
+	/* If the call never reached the peer, only the pid that the caller gave is known. */
 	return (struct party){ *facts->peer_comm ? facts->peer_pid :
 						   facts->peer_pid ?: facts->asked_pid,
 			       facts->peer_comm, facts->peer_labels };

@@ -27,11 +27,11 @@ struct party {
 
 struct party record_caller(const struct forksafe_record *facts);
 struct party record_peer(const struct forksafe_record *facts);
-/* Whose buffer was bad, or else the caller. */
+/* Returns the process whose buffer was bad, or the caller if none was. */
 struct party record_owner(const struct forksafe_record *facts);
 bool record_is_cma(const struct forksafe_record *facts);
 
-/* In the order in which an account of several nodes has them. */
+/* Reports that are merged from several nodes are sorted in this order. */
 enum gravity {
 	GRAVITY_FAULT,
 	GRAVITY_SURVIVABLE, /* a stack may cope, say by copying or by going on */
@@ -43,7 +43,7 @@ enum gravity {
 enum gravity record_gravity(const struct forksafe_record *facts);
 int record_compare_times(const struct record *a, const struct record *b);
 
-/* What the user asked "fsctl explain" for. Zeroes stand for no wish. */
+/* What the user asked "fsctl explain" for. A field that is zero matches any record. */
 struct filter {
 	int pid;
 	const char *job;

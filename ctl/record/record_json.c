@@ -91,8 +91,8 @@ static void s32_field(const struct walk *walk, const char *key, __s32 *value)
 	}
 }
 
-/* Writes @text and returns NULL, or returns the text to read, if there is any. */
-static const char *exchange(const struct walk *walk, const char *key, const char *text)
+/* When writing, stores @text and returns NULL. When reading, returns the field or NULL. */
+static const char *string_field(const struct walk *walk, const char *key, const char *text)
 {
 	struct json_object *json;
 
@@ -108,21 +108,21 @@ static const char *exchange(const struct walk *walk, const char *key, const char
 
 static void text_field(const struct walk *walk, const char *key, char *value, size_t size)
 {
-	const char *text = exchange(walk, key, value);
+	const char *text = string_field(walk, key, value);
 
 	check(walk, key, !text || parse_printable(text, value, size));
 }
 
 static void address_field(const struct walk *walk, const char *key, __u64 *value)
 {
-	const char *text = exchange(walk, key, address_phrase(*value).text);
+	const char *text = string_field(walk, key, address_phrase(*value).text);
 
 	check(walk, key, !text || parse_address(text, value));
 }
 
 static void time_field(const struct walk *walk, const char *key, __u64 *value)
 {
-	const char *text = exchange(walk, key, time_phrase(*value).text);
+	const char *text = string_field(walk, key, time_phrase(*value).text);
 
 	check(walk, key, !text || parse_time(text, value));
 }
@@ -131,7 +131,7 @@ static void time_field(const struct walk *walk, const char *key, __u64 *value)
 static void name_field(const struct walk *walk, const char *key, __u32 *value,
 		       const char *(*name_of)(__u32))
 {
-	const char *text = exchange(walk, key, name_of(*value));
+	const char *text = string_field(walk, key, name_of(*value));
 
 	while (text && strcmp(name_of(*value), text) && strcmp(name_of(*value), "unknown"))
 		++*value;
@@ -139,10 +139,10 @@ static void name_field(const struct walk *walk, const char *key, __u32 *value,
 
 static void side_field(const struct walk *walk, __u32 *side)
 {
-	const char *text = exchange(walk, "side", side_name(*side));
+	const char *text = string_field(walk, "side", side_name(*side));
 	__u32 known;
 
-	/* One more than we know, for what we write of a newer module's. */
+	/* One value too many, since we write a newer module's side as "unknown". */
 	for (known = FORKSAFE_SIDE_LOCAL; text && known <= FORKSAFE_SIDE_REMOTE + 1; known++)
 		if (!strcmp(text, side_name(known)))
 			*side = known;
@@ -151,7 +151,7 @@ static void side_field(const struct walk *walk, __u32 *side)
 
 static void protection_field(const struct walk *walk, __u32 *flags)
 {
-	const char *text = exchange(walk, "protection", protection_phrase(*flags).text);
+	const char *text = string_field(walk, "protection", protection_phrase(*flags).text);
 
 	check(walk, "protection", !text || parse_protection(text, flags));
 }
@@ -312,8 +312,8 @@ static void walk_record(const struct walk *walk, struct record *record)
 	labels_field(walk, "peer_labels", facts->peer_labels);
 }
 
-/* These follow from the labels, so they are never read. */
-static void add_launchers_view(struct json_object *top, const struct forksafe_record *facts)
+/* These fields are derived from the labels, so a reader ignores them. */
+static void add_ranks_and_jobs(struct json_object *top, const struct forksafe_record *facts)
 {
 	struct json_object *ids;
 	struct job_ids found;
@@ -339,7 +339,7 @@ void record_print_json(const struct record *record)
 
 	add_number(walk.object, "format", RECORD_FORMAT);
 	walk_record(&walk, &copy);
-	add_launchers_view(walk.object, &record->facts);
+	add_ranks_and_jobs(walk.object, &record->facts);
 	print_json(walk.object);
 }
 

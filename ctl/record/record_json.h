@@ -7,7 +7,7 @@
 
 struct json_object;
 
-/* As one line on standard output. */
+/* Prints one line on standard output. */
 void record_print_json(const struct record *record);
 /* Returns what is wrong with @json, or an empty phrase. */
 struct phrase record_from_json(struct record *record, struct json_object *json);

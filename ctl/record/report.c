@@ -11,9 +11,9 @@
 #include "ctl/record/report.h"
 #include "ctl/util/colour.h"
 
-/* How many hosts, or runs of ranks, a note spells out. */
+/* How many hosts, or ranges of ranks, a note spells out. */
 #define MAX_LISTED 8
-/* A stray index is unlikely to miss a mapping by more than this, or than the buffer's length. */
+/* A neighbouring VMA is named only within this distance, or within the buffer's length. */
 #define NEAR_BYTES (1024UL * 1024)
 /* A pointer may have a tag here, as on arm64. The bounds of a mapping never do. */
 #define ADDRESS_TAG_MASK (0xffULL << 56)
@@ -25,7 +25,7 @@ struct report {
 	const struct forksafe_record *facts;
 };
 
-/* Starts a line. One that has no @label goes on from the last. */
+/* Starts a line. With an empty @label, it continues the item above it. */
 static PRINTF_LIKE(3) void line(const struct report *report, const char *label,
 				const char *format, ...)
 {
@@ -243,7 +243,7 @@ static int compare_hosts(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Sorts them. A rank and its forked workers are several processes with one rank. */
+/* Also sorts the ranks. A rank and its forked workers are several processes with one rank. */
 static bool are_distinct_ranks(const struct problem *problem)
 {
 	size_t i;
@@ -255,7 +255,7 @@ static bool are_distinct_ranks(const struct problem *problem)
 	return true;
 }
 
-/* As in "0-3,7". */
+/* Prints them in the form "0-3,7". */
 static void list_ranks(FILE *to, const int *ranks, size_t count)
 {
 	size_t first, last, runs = 0;
@@ -306,7 +306,7 @@ static void add_hosts(const struct report *report)
 		fputs(", ...", report->text);
 }
 
-static void add_stake(const struct report *report, __u64 bytes, const char *fate)
+static void add_cost(const struct report *report, __u64 bytes, const char *fate)
 {
 	if (bytes)
 		line(report, "cost", "%s%s %s", report->problem->calls > 1 ? "in all, " : "",
@@ -318,9 +318,9 @@ static void add_notes(const struct report *report)
 	const struct forksafe_record *facts = report->facts;
 	const struct problem *problem = report->problem;
 
-	add_stake(report, problem->exposed_bytes, "that the parent can lose");
-	add_stake(report, problem->hidden_bytes, "missing from children");
-	add_stake(report, problem->copied_bytes, "copied for children");
+	add_cost(report, problem->exposed_bytes, "that the parent can lose");
+	add_cost(report, problem->hidden_bytes, "missing from children");
+	add_cost(report, problem->copied_bytes, "copied for children");
 	if (record_is_cma(facts) && !facts->error && record_gravity(facts) != GRAVITY_HARMLESS) {
 		line(report, "note", "asked for %llu bytes, the call returned %llu and no error",
 		     facts->requested, facts->transferred);
@@ -371,7 +371,7 @@ static void add_total(const struct report *report)
 
 enum form { TOTAL, REPORT, REPORT_WITH_TIME };
 
-/* In one write, so that the output of other ranks cannot split it. */
+/* The report goes out in one write(), so that other ranks' output cannot split it. */
 static void print(FILE *to, const struct problem *problem, enum form form)
 {
 	size_t length;
@@ -402,7 +402,7 @@ void print_total(FILE *to, const struct problem *problem)
 	print(to, problem, TOTAL);
 }
 
-void print_account(struct problems *problems, enum order order)
+void print_reports(struct problems *problems, enum order order)
 {
 	size_t i;
 

@@ -60,7 +60,7 @@ int next_option(int argc, char **argv, const struct option *options)
 	int before = optind;
 	int option = getopt_long(argc, argv, current->wraps_program ? "+:h" : ":h", options, NULL);
 	const char letter[] = { '-', (char)optopt, '\0' }, *word = argv[optind - 1];
-	/* Within a word such as -xy, optind stays, and so word is the one before. */
+	/* Inside a group such as -xy, optind has not moved, so word is the previous argument. */
 	bool is_long = optind > before && !strncmp(word, "--", 2);
 
 	switch (option) {

@@ -13,7 +13,7 @@ struct command {
 	const char *summary;
 	const char *help;
 	int (*run)(int argc, char **argv);
-	/* Its exit codes and the arguments after its options are another program's. */
+	/* It runs another program, which gets the remaining arguments and sets the exit code. */
 	bool wraps_program;
 };
 

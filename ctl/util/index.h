@@ -12,7 +12,7 @@ struct index {
 	size_t count;
 };
 
-/* Where the pointer for a key is kept. That of a new key is NULL. */
+/* Returns the place of the key's pointer. A new key is added, with a NULL pointer. */
 void **index_slot(struct index *index, const char *key_format, ...) PRINTF_LIKE(2);
 void index_free(struct index *index);
 

@@ -47,7 +47,7 @@ struct phrase size_phrase(__u64 bytes)
 
 	if (bytes < 1024)
 		return phrase("%llu byte%s", bytes, bytes == 1 ? "" : "s");
-	/* Any more would be rounded to 1024.0. */
+	/* A larger value would be printed as 1024.0. */
 	for (i = 0; value >= 1023.95; i++)
 		value /= 1024;
 	return phrase("%.*f %ciB", value == (double)(int)value ? 0 : 1, value, prefixes[i]);
@@ -82,7 +82,7 @@ struct phrase duration_phrase(__u64 ns)
 	return phrase("%.1f s", (double)ns / 1e9);
 }
 
-/* Text in JSON too, because many parsers round a number beyond 53 bits. */
+/* An address is a string in JSON too, because many parsers round a number beyond 53 bits. */
 struct phrase address_phrase(__u64 address)
 {
 	return phrase("0x%llx", address);
@@ -115,7 +115,7 @@ bool parse_printable(const char *text, char *bytes, size_t size)
 	return !*text;
 }
 
-/* Any time of RFC 3339, as a log collector may have rewritten ours. */
+/* Accepts any form of RFC 3339, since a log collector may have rewritten the time. */
 bool parse_time(const char *text, __u64 *time_ns)
 {
 	struct tm local = {}, zone = {};

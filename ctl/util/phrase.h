@@ -7,7 +7,7 @@
 
 #include "uapi/forksafe.h"
 
-/* Returned by value, so that several can be the arguments of one printf(). */
+/* A short string, returned by value so that one printf() can take several. */
 struct phrase {
 	char text[4 * FORKSAFE_LABELS_SIZE + 1]; /* the longest text of a record, all escaped */
 };

@@ -55,7 +55,7 @@ static size_t lines_of_report(const struct record *record)
 
 	problems_add(&problems, record);
 	capture_start();
-	print_account(&problems, OLDEST_FIRST);
+	print_reports(&problems, OLDEST_FIRST);
 	report = capture_end();
 	for (i = 0; report[i]; i++)
 		lines += report[i] == '\n';
