@@ -35,6 +35,7 @@ FILL_IN = sed -e 's|@BINDIR@|$(BINDIR)|; s|@LIBDIR@|$(LIBDIR)|; s|@INCLUDEDIR@|$
 
 .PHONY: all modules tools selftests install install-modules install-tools install-dkms \
 	install-selftests uninstall-tools dist deb rpm demo check check-all bench clean FORCE
+.PHONY: modules-again check-one check-status
 .DELETE_ON_ERROR:
 
 all: modules tools
@@ -45,6 +46,10 @@ modules:
 	@[ "$$(cat build/kdir 2>/dev/null)" = "$(realpath $(KDIR))" ] || $(CLEAN_MODULE)
 	@echo "$(realpath $(KDIR))" >build/kdir
 	+MAKE=$(MAKE) sh kmod/compat/probe $(KDIR)
+	+$(KBUILD) modules
+
+# After "make modules", for the same kernel and the same compile probes.
+modules-again:
 	+$(KBUILD) modules
 
 tools: build/bin/fsctl build/lib/libforksafe.so $(MAN_PAGES)
@@ -144,6 +149,9 @@ dist deb rpm:
 
 demo check bench:
 	@selftests/vm/$@
+
+check-one:
+	@selftests/vm/check-one $(or $(GUEST),trixie) $(TESTS)
 
 check-all:
 	@selftests/vm/check --all

@@ -15,7 +15,7 @@ ifeq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 JOBS := $(filter-out %/compat32_job,$(JOBS))
 endif
 SUPPORT := $(OUTPUT)/support.a
-HEADERS := $(wildcard support/*.h) ../uapi/forksafe.h ../lib/forksafe.h
+HEADERS := Makefile $(wildcard support/*.h jobs/*.h) ../uapi/forksafe.h ../lib/forksafe.h
 
 TEST_SOURCES := $(wildcard */*_test.c)
 vpath %.c $(sort $(dir $(TEST_SOURCES)))
@@ -33,8 +33,16 @@ endif
 
 .PHONY: jobs long-jobs
 jobs: $(JOBS)
+# A test's name builds it, and all that it may run.
+TESTS := $(notdir $(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED))
+.PHONY: $(TESTS)
+$(TESTS): %: $(OUTPUT)/% $(TEST_GEN_FILES)
 # For long/stacks, which installs what they need.
 long-jobs: $(addprefix $(OUTPUT)/,mpich_job static_verbs symbolic/libibverbs.so.1 fork_inside.so)
+
+$(OUTPUT)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(OUTPUT)/%.o: support/%.c $(HEADERS)
 	@mkdir -p $(@D)
@@ -58,7 +66,7 @@ $(OUTPUT)/compat32_job: jobs/compat32_job.c ../uapi/forksafe.h
 		-I.. -idirafter /usr/include/x86_64-linux-gnu -nostdlib -static -no-pie -o $@ $<
 
 # libforksafe comes first, so that its hooks take effect as when it is preloaded.
-$(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): $(OUTPUT)/%: %.c $(SUPPORT)
+$(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): %: %.o $(SUPPORT)
 	$(CC) $(CFLAGS) -o $@ $^ -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
 		-Wl,--no-as-needed -lforksafe -Wl,--as-needed -libverbs -ljson-c -ldl
 
@@ -66,7 +74,8 @@ $(OUTPUT)/%.so: jobs/libraries/%.c $(SUPPORT)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<
 
 # With libforksafe last, so that the example's own calls make the mark.
-$(OUTPUT)/%_example: ../examples/%.c
+$(OUTPUT)/%_example: ../examples/%.c $(HEADERS)
+	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -I../lib -o $@ $< -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
 		-libverbs -lforksafe
 
@@ -91,3 +100,5 @@ $(OUTPUT)/symbolic/libibverbs.so.1: jobs/libraries/libibverbs.map jobs/libraries
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ jobs/libraries/own_stderr.c $(VERBS_ARCHIVES) \
 		-Wl,-Bsymbolic-functions,-soname,$(@F),--version-script=$<
+
+-include $(wildcard $(OUTPUT)/*.d)

@@ -7,14 +7,13 @@
 # shellcheck source=selftests/install/checks.sh
 . "$TOP/selftests/install/checks.sh"
 
+use_overlays "$@"
 # shellcheck disable=SC2034
 version=$(sed -n 's/^PACKAGE_VERSION=//p' "$TOP/dkms.conf")
 # Its guest is "$scratch+SUITE".
 scratch=scratch-${0##*/}
 root=$(root_of "$scratch")
 tree=/srv/tree
-# After a failure the root stays, to be looked at.
-trap '[ $? != 0 ] || rm -rf --one-file-system "$root"' EXIT
 
 inside() { in_root "$root" "$@"; }
 
@@ -25,22 +24,19 @@ keep_only_guest_modules() {
 	wanted=$(for name in crc32_generic dummy rdma_rxe ib_uverbs rdma_ucm; do
 		inside modprobe -S "$release" -q --show-depends $name || true
 	done | sed -n 's|^insmod [^ ]*/kernel/\([^ ]*\).*|\1|p' | sort -u)
-	mv "$modules/kernel" "$modules/all"
-	mkdir "$modules/kernel"
-	env -C "$modules/all" xargs cp --parents -t ../kernel <<<"$wanted"
-	rm -r "$modules/all"
+	mkdir "$modules/kept"
+	env -C "$modules/kernel" xargs cp --parents -t ../kept <<<"$wanted"
+	rm -r "$modules/kernel"
+	mv "$modules/kept" "$modules/kernel"
 	inside depmod "$release"
 }
 
-# new_root SUITE: $root becomes a copy of that suite's, with no forksafe but the sources in $tree.
+# new_root SUITE: $root becomes an overlay of that suite's, with no forksafe but the sources in $tree.
 new_root() {
-	local base
-	base=$(root_of "$1")
-	rm -rf --one-file-system "$root"
-	cp -al "$base" "$root"
-	# Files here are written in place, so they must not be links.
-	rm -rf "${root:?}"/{etc,var}
-	cp -a "$base"/{etc,var} "$root"
+	use_root "$1"
+	! mountpoint -q "$root" || umount "$root"
+	rm -rf "$root.changes"
+	mount_overlay "$(root_of "$1")" "$root"
 	release=$(release_of "$root")
 	make -s -C "$TOP" uninstall-tools DESTDIR="$root"
 	rm -rf "$root"/{usr/src,var/lib/dkms}/forksafe* "$root/lib/modules/$release/updates"

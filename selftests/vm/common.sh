@@ -7,6 +7,7 @@ TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 VM=$TOP/selftests/vm
 # Not in the tree, all of which "dkms add" copies.
 CACHE=${FORKSAFE_CACHE:-/var/cache/forksafe}
+LOGS=${FORKSAFE_LOGS:-$CACHE/log}
 export PATH=$PATH:/usr/sbin:/sbin
 
 say() { printf '==> %s\n' "$*" >&2; }
@@ -21,7 +22,27 @@ become_root() {
 	[ "$(id -u)" = 0 ] && return
 	sudo -n true 2>/dev/null ||
 		die "this installs packages and builds chroots: run it as root, or with sudo"
-	exec sudo -n env FORKSAFE_CACHE="$CACHE" "$0" "$@"
+	local name settings=()
+	for name in "${!FORKSAFE_@}"; do
+		settings+=("$name=${!name}")
+	done
+	exec sudo -n env "${settings[@]}" "$0" "$@"
+}
+
+# wait_for_lock DESCRIPTOR WHAT
+wait_for_lock() {
+	flock -n "$1" && return
+	say "Waiting for another run, which is using $2"
+	flock "$1"
+}
+
+# locked NAME COMMAND...: for what the runs that share a cache must take turns at.
+locked() {
+	mkdir -p "$CACHE/locks"
+	(
+		wait_for_lock 7 "$1"
+		"${@:2}"
+	) 7>"$CACHE/locks/$1"
 }
 
 # step TITLE LOG COMMAND...: run a long command quietly, with signs of life.
@@ -33,7 +54,7 @@ step() {
 	"$@" >"$log" 2>&1 </dev/null &
 	pid=$!
 	while kill -0 "$pid" 2>/dev/null; do
-		sleep 0.2
+		sleep 0.1
 		((SECONDS - start >= next)) || continue
 		next=$((next + 15))
 		printf '    %3d s  %s\n' $((SECONDS - start)) \
@@ -53,53 +74,10 @@ need_packages() {
 			missing+=("$name")
 	done
 	[ ${#missing[@]} = 0 ] && return
-	step "Updating the package lists" "$CACHE/log/apt-update" apt-get update
-	step "Installing ${missing[*]}" "$CACHE/log/apt-install" \
-		env DEBIAN_FRONTEND=noninteractive \
-		apt-get install -y --no-install-recommends "${missing[@]}"
-}
-
-root_of() { printf '%s\n' "$CACHE/roots/$1"; }
-
-# release_of ROOT: the one kernel that is installed there.
-release_of() {
-	local images=("$1"/boot/vmlinuz-*)
-	printf '%s\n' "${images[0]##*/vmlinuz-}"
-}
-
-# in_root ROOT COMMAND...: a chroot with no network, whose mounts end with it.
-in_root() {
-	local root=$1
-	shift
-	# shellcheck disable=SC2016
-	unshare --mount --net --pid --fork --kill-child sh -ec '
-		mount -t proc proc "$0/proc"
-		mount --rbind /dev "$0/dev"
-		exec chroot "$0" env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin \
-			LC_ALL=C HOME=/root "$@"' "$root" "$@"
-}
-
-# add_packages ROOT NAME...: install those that a guest's root lacks, starting no service.
-add_packages() {
-	local root=$1 name missing=()
-	shift
-	for name; do
-		[ "$(dpkg-query --admindir="$root/var/lib/dpkg" -Wf '${db:Status-Status}' "$name" \
-			2>/dev/null)" = installed ] || missing+=("$name")
-	done
-	[ ${#missing[@]} = 0 ] && return
-	rm -f "$root"/etc/{hosts,resolv.conf}
-	cp /etc/{hosts,resolv.conf} "$root/etc"
-	printf '#!/bin/sh\nexit 101\n' | install /dev/stdin "$root/usr/sbin/policy-rc.d"
-	# shellcheck disable=SC2016
-	step "Adding ${missing[*]} to the ${root##*/} root" "$CACHE/log/add-${root##*/}" \
-		unshare --mount --pid --fork --kill-child sh -ec '
-		mount -t proc proc "$0/proc"
-		mount --rbind /dev "$0/dev"
-		export DEBIAN_FRONTEND=noninteractive LC_ALL=C
-		chroot "$0" apt-get update
-		chroot "$0" apt-get install -y --no-install-recommends "$@"
-		chroot "$0" apt-get clean' "$root" "${missing[@]}"
+	step "Updating the package lists" "$LOGS/apt-update" locked apt apt-get update
+	step "Installing ${missing[*]}" "$LOGS/apt-install" locked apt \
+		env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 \
+		install -y --no-install-recommends "${missing[@]}"
 }
 
 # unpack_kernel_source DIRECTORY [MEMBER...]: from Debian's package, not installed.
@@ -109,7 +87,7 @@ unpack_kernel_source() {
 	mkdir -p "$into" "$CACHE/debs"
 	debs=("$CACHE/debs/$name"_*.deb)
 	if [ ! -e "${debs[0]}" ]; then
-		apt-get update
+		locked apt apt-get update
 		(cd "$CACHE/debs" && apt-get download "$name")
 		debs=("$CACHE/debs/$name"_*.deb)
 	fi
@@ -117,9 +95,13 @@ unpack_kernel_source() {
 		xz -dT0 | tar -x -C "$into" --strip-components=1 "${@/#/$name/}"
 }
 
-# A guest is SUITE or SUITE+KERNEL.
-suite_of() { printf '%s\n' "${1%+*}"; }
-kernel_of() { printf '%s\n' "${1#*+}"; }
+# list_sources PATH...: the files of the tree that git does not ignore, tracked or not.
+# A PATH is a git pathspec. The empty repository lets this work in an unpacked tarball.
+list_sources() {
+	[ -d "$CACHE/empty.git" ] || locked empty.git git init -q --bare "$CACHE/empty.git"
+	git -C "$TOP" --git-dir="$CACHE/empty.git" --work-tree=. -c core.quotePath=false \
+		ls-files --others --exclude-standard -- "$@"
+}
 
 # copy_tree DIRECTORY: the sources alone, with no history and nothing built.
 copy_tree() {
@@ -130,10 +112,11 @@ copy_tree() {
 }
 
 need_guest_tools() {
-	need_packages qemu-system-x86 mmdebstrap debian-archive-keyring kmod cpio xz-utils make
+	need_packages qemu-system-x86 mmdebstrap debian-archive-keyring kmod cpio xz-utils make \
+		git rsync
 	# mkroot reads the mirror from the lists, which a container image may have dropped.
 	[ -n "$(apt-get indextargets 'Origin: Debian')" ] ||
-		step "Updating the package lists" "$CACHE/log/apt-update" apt-get update
+		step "Updating the package lists" "$LOGS/apt-update" locked apt apt-get update
 }
 
 # side_by_side FUNCTION ARGUMENT...: call it on each argument, as many at once as
@@ -168,3 +151,32 @@ use_two_nodes() {
 		-object memory-backend-ram,id=far,size=256M \
 		-numa node,cpus=0-1,memdev=near -numa node,memdev=far"
 }
+
+# programs_for GUEST: the tests of the module, and those of user space that it is given.
+programs_for() {
+	awk -F '[/ \t]+' -v guest="$1" '/^[a-z]/ && ($4 == "all" || $4 == guest) { print $2 }' \
+		"$TOP/selftests/programs"
+}
+
+# allowed_skips GUEST PROGRAM...: how many.
+allowed_skips() {
+	local guest program pattern count=0
+	guest=$(suite_of "$1")+$(kernel_of "$1")
+	while read -r program pattern _; do
+		# shellcheck disable=SC2053 # it is a pattern
+		[[ " ${*:2} " != *" $program "* || $guest != $pattern ]] || count=$((count + 1))
+	done <"$VM/skips"
+	echo $count
+}
+
+# Prints a command that sets the tests' variables in a guest as they are here.
+export_settings() {
+	local name
+	printf export
+	for name in "${!FORKSAFE_TEST_@}"; do
+		printf ' %s=%q' "$name" "${!name}"
+	done
+}
+
+# shellcheck source=selftests/vm/roots.sh
+. "$VM/roots.sh"
