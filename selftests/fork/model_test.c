@@ -289,7 +289,8 @@ TEST_F(model, matches_its_twin)
 	model.nr_units = variant->hugetlb ? 3 : MAX_UNITS;
 	map_range((struct range){ 0, model.nr_units });
 	run_steps(setting("FORKSAFE_TEST_STEPS", variant->steps));
-	if (!strcmp(variant->policy, "share"))
+	if (!strcmp(variant->policy, "share") ||
+	    !(node_info().features & FORKSAFE_FEATURE_HUGETLB_COPY))
 		EXPECT_LT(mapped, counter(FORKSAFE_COUNTER_PAGES_MAPPED));
 }
 

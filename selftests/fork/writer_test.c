@@ -119,20 +119,26 @@ static void fork_and_check(struct __test_metadata *_metadata, struct ledger *led
 	EXPECT_EQ(0, wait_code(child));
 }
 
-TEST_F(writer, a_lock_held_across_fork_keeps_the_invariant)
+static void fork_repeatedly(struct __test_metadata *_metadata, FIXTURE_DATA(writer) * self,
+			    const char *policy, bool locked)
 {
+	long before = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED);
 	int round;
 
 	for (round = 0; round < FORKS; round++)
-		fork_and_check(_metadata, &self->ledger, self->passes_after, true);
+		fork_and_check(_metadata, &self->ledger, self->passes_after, locked);
+	EXPECT_EQ(strcmp(policy, "share") ? 0 : FORKS,
+		  counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED) - before);
+}
+
+TEST_F(writer, a_lock_held_across_fork_keeps_the_invariant)
+{
+	fork_repeatedly(_metadata, self, variant->policy, true);
 }
 
 TEST_F(writer, each_word_is_from_a_moment_within_fork)
 {
-	int round;
-
-	for (round = 0; round < FORKS; round++)
-		fork_and_check(_metadata, &self->ledger, self->passes_after, false);
+	fork_repeatedly(_metadata, self, variant->policy, false);
 }
 
 TEST_HARNESS_MAIN

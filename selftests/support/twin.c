@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Holds a fork of registered memory against the same fork of plain memory. */
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -9,14 +10,12 @@
 #include "twin.h"
 #include "util.h"
 
-#define MAX_NOTES 200
+#define MAX_SEED 4
 
-struct notes {
-	_Atomic int count;
-	struct {
-		int line;
-		long value;
-	} entries[MAX_NOTES];
+/* Shared by all processes of a run. */
+struct tally {
+	_Atomic int checked;
+	_Atomic int missed;
 };
 
 struct ibv_mr *pin(struct run *run, void *start, size_t length)
@@ -43,30 +42,59 @@ void dma_fill(struct run *run, struct ibv_mr *mr, void *start, size_t length, ui
 	rdma_fill(&run->rdma, &piece, seed);
 }
 
-void note_at(struct run *run, int line, long value)
+static const char *side(const struct run *run)
 {
-	int index = run->notes->count++;
-
-	require(index < MAX_NOTES);
-	run->notes->entries[index].line = line;
-	run->notes->entries[index].value = value;
+	return run->registered ? "registered" : "plain";
 }
 
-long contents(const char *start, size_t length)
+void expect_at(struct run *run, int line, long wanted, long value)
 {
-	size_t page = PAGE, offset;
-	unsigned long sum = 0;
+	run->tally->checked++;
+	if (value == wanted)
+		return;
+	run->tally->missed++;
+	dprintf(STDOUT_FILENO, "# line %d: %ld on %s memory, not %ld\n", line, value, side(run),
+		wanted);
+}
 
-	for (offset = 0; offset < length; offset += page) {
-		unsigned int kind = 1;
+static char kind_of(const char *page)
+{
+	int seed;
 
-		while (kind <= 4 && !holds(start + offset, page, kind))
-			kind++;
-		if (kind > 4 && is_zero(start + offset, page))
-			kind = 0;
-		sum = sum * 31 + kind;
+	for (seed = 1; seed <= MAX_SEED; seed++)
+		if (holds(page, PAGE, seed))
+			return (char)('0' + seed);
+	return is_zero(page, PAGE) ? '0' : '?';
+}
+
+/* What @word, of a layout, says of page @index in a part of @count pages. */
+static char kind_in(const char *word, size_t index, size_t count)
+{
+	size_t star = strcspn(word, "*"), tail = strcspn(word + star + 1, " ");
+
+	if (index >= count - tail)
+		return word[star + 1 + tail - (count - index)];
+	return word[index < star ? index : star - 1];
+}
+
+void expect_contents_at(struct run *run, int line, const char *layout)
+{
+	size_t count = run->part / PAGE, page;
+	char wanted, found;
+
+	run->tally->checked++;
+	for (page = 0; page < 4 * count; page++) {
+		if (page && page % count == 0)
+			layout += strcspn(layout, " ") + 1;
+		wanted = kind_in(layout, page % count, count);
+		found = wanted == '-' ? '-' : kind_of(run->start + page * PAGE);
+		if (found == wanted)
+			continue;
+		run->tally->missed++;
+		dprintf(STDOUT_FILENO, "# line %d: page %zu of %s memory holds %c, not %c\n", line,
+			page, side(run), found, wanted);
+		return;
 	}
-	return (long)sum;
 }
 
 /* Each part is large enough to be shared on its own. */
@@ -77,7 +105,7 @@ static size_t part_size(enum backing backing)
 	return backing == THP || backing == DEV_ZERO ? huge_page_size() / 2 : 320 * KIB;
 }
 
-static struct notes *run_once(enum backing backing, bool registered,
+static struct tally *run_once(enum backing backing, bool registered,
 			      void (*scenario)(struct run *run))
 {
 	struct run run = {
@@ -85,7 +113,7 @@ static struct notes *run_once(enum backing backing, bool registered,
 		.registered = registered,
 		.part = part_size(backing),
 		.length = 4 * part_size(backing),
-		.notes = (struct notes *)map_backing(SHARED, sizeof(struct notes)),
+		.tally = (struct tally *)map_backing(SHARED, sizeof(struct tally)),
 	};
 	pid_t pid = fork();
 	int status;
@@ -100,27 +128,18 @@ static struct notes *run_once(enum backing backing, bool registered,
 	require(!wait_code(pid));
 	while (wait(&status) > 0)
 		require(!status);
-	return run.notes;
+	return run.tally;
 }
 
 bool twins_agree(enum backing backing, void (*scenario)(struct run *run))
 {
-	struct notes *plain, *pinned;
-	bool agree;
-	int i;
+	struct tally *plain, *pinned;
 
 	require(!prctl(PR_SET_CHILD_SUBREAPER, 1));
 	plain = run_once(backing, false, scenario);
 	pinned = run_once(backing, true, scenario);
-	agree = plain->count && plain->count == pinned->count;
-	for (i = 0; i < plain->count; i++) {
-		if (plain->entries[i].value == pinned->entries[i].value)
-			continue;
-		printf("# line %d: %ld on plain memory, but %ld on registered\n",
-		       plain->entries[i].line, plain->entries[i].value, pinned->entries[i].value);
-		agree = false;
-	}
-	return agree;
+	return plain->checked && plain->checked == pinned->checked && !plain->missed &&
+	       !pinned->missed;
 }
 
 bool can_run_twins(enum backing backing)

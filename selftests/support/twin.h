@@ -10,7 +10,8 @@
 
 /*
  * One run of a scenario. Each is run twice, with its memory registered and not,
- * and all that its processes note must be the same both times.
+ * and must meet each of its expectations both times. The plain run shows that they
+ * are what the kernel gives.
  */
 struct run {
 	enum backing backing;
@@ -20,7 +21,7 @@ struct run {
 	/* A quarter of @length, and a whole number of the backing's pages. */
 	size_t part;
 	struct rdma rdma;
-	struct notes *notes;
+	struct tally *tally;
 };
 
 /* NULL in the twin. */
@@ -30,12 +31,19 @@ void reopen_device(struct run *run);
 /* Fills memory by DMA, or in the twin by stores. */
 void dma_fill(struct run *run, struct ibv_mr *mr, void *start, size_t length, uint64_t seed);
 
-#define note(run, value) note_at(run, __LINE__, (long)(value))
-void note_at(struct run *run, int line, long value);
-/* Sums up which pages hold which seed's pattern, from 1 to 4, or zeroes, or neither. */
-long contents(const char *start, size_t length);
+/* For any process of a run. A miss is printed, and the run goes on. */
+#define expect(run, wanted, value) expect_at(run, __LINE__, (long)(wanted), (long)(value))
+void expect_at(struct run *run, int line, long wanted, long value);
 
-/* Prints each difference. A failed require() in any process of a run is one too. */
+/*
+ * @layout has a word for each of the four parts, with a character for each page: the
+ * seed that fill() used, 0 for zeroes, ? for anything else, or - for a page that must
+ * not be read. The character before a * stands for as many pages as fill the part.
+ */
+#define expect_contents(run, layout) expect_contents_at(run, __LINE__, layout)
+void expect_contents_at(struct run *run, int line, const char *layout);
+
+/* Whether both runs checked the same number of expectations, and met them all. */
 bool twins_agree(enum backing backing, void (*scenario)(struct run *run));
 bool can_run_twins(enum backing backing);
 
