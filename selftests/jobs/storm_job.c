@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /*
  * Forks during verified RDMA traffic, and fails a CMA call now and then. It ends
- * by itself, or is killed, or loses its device. A wrong byte is written to standard
- * output, whoever sees it; so is "round" for each round that it finished.
+ * by itself, or is killed, or loses its device. A wrong byte, or a child that does
+ * not exit with 0, is written to standard output; so is "round" for each good round.
  */
 #include <dlfcn.h>
 #include <pthread.h>
-#include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -53,6 +53,7 @@ static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed)
 	struct gate changed;
 	pid_t child;
 	char byte;
+	int code;
 
 	fill(mr->addr, mr->length, seed);
 	gate_init(&changed);
@@ -69,8 +70,12 @@ static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed)
 	cma(child, false, &byte, QUIET_ADDRESS, 1);
 	close(changed.pipe[0]);
 	close(changed.pipe[1]);
-	check(wait_code(child) != 128 + SIGSEGV, "wrong: a hole in a child\n");
-	say("round\n");
+	/* The storm kills a child only along with its parent, which never gets here. */
+	code = wait_code(child);
+	if (code)
+		dprintf(STDOUT_FILENO, "wrong: a child ended with %d\n", code);
+	else
+		say("round\n");
 }
 
 /* Where fork would corrupt it, hugetlb memory is for a job that was told that fork is safe. */
