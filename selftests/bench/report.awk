@@ -132,6 +132,7 @@ END {
 		10 * ours("size-10", "buffers") / ours("size-1", "buffers"), 12, "")
 	at_most("10 times the marks: time", ours("marks-10", "ms") / ours("marks-1", "ms"), 12, "")
 	at_most("10 times the marks: memory", ours("marks-10", "mib") / ours("marks-1", "mib"), 12, "")
+	print "\n\"Within noise\": forksafe's median is no worse than the worst of stock's rounds."
 	draw()
 	exit missed != 0
 }
