@@ -147,14 +147,20 @@ install-selftests: selftests
 dist deb rpm:
 	+@packaging/build $@
 
-demo check bench:
+demo bench:
 	@selftests/vm/$@
+
+check:
+	@selftests/vm/run-stages --fresh @check
 
 check-one:
 	@selftests/vm/check-one $(or $(GUEST),trixie) $(TESTS)
 
 check-all:
-	@selftests/vm/check --all
+	@selftests/vm/run-stages $(if $(MINUTES),'--minutes=$(MINUTES)') $(if $(STAGES),'$(STAGES)')
+
+check-status:
+	@selftests/vm/run-stages --status $(if $(STAGES),'$(STAGES)')
 
 clean:
 	rm -rf build kmod/compat/config.h kmod/compat/probe.log kmod/compat/.probe

@@ -19,7 +19,6 @@ sync_sources() {
 		rm -rf "$tree"
 	fi
 	mv "$tree.new" "$tree.list"
-	touch "$tree.unfinished"
 	# By content, and with the time of the copy: a checkout may make a file older.
 	sed '$d' "$tree.list" | rsync --checksum --links --perms --files-from=- "$TOP" "$tree"
 }
@@ -28,6 +27,7 @@ sync_sources() {
 build_in() {
 	local tree=$1 code=0
 	shift
+	touch "$tree.unfinished"
 	"$@" || code=$?
 	((code > 128)) || rm "$tree.unfinished"
 	return $code
@@ -42,6 +42,7 @@ with_tree() {
 }
 
 # make_module TREE BASIS MAKE...: MAKE is the command that runs the top Makefile in that tree.
+# TREE/output has what the compiler said of every object there, for the lint.
 make_module() {
 	local tree=$1 basis=$2 goal=modules
 	shift 2
@@ -51,5 +52,13 @@ make_module() {
 		-newer "$tree/kmod/forksafe.ko")" ]; then
 		goal=modules-again
 	fi
-	build_in "$tree" "$@" -j"$(nproc)" $goal
+	build_in "$tree" "$@" -s -j"$(nproc)" W=1 $goal 2>&1 | tee -a "$tree/output"
+}
+
+# make_module_for SUITE [OPTION...]: for its kernel, in its root.
+make_module_for() {
+	local tree=$CACHE/build/module-$1 root
+	root=$(root_of "$1")
+	make_module "$tree" "$CACHE/roots/$1/var/lib/dpkg/status" \
+		with_tree "$tree" "$root" make -C $SOURCE KVER="$(release_of "$root")" "${@:2}"
 }

@@ -138,9 +138,9 @@ side_by_side() {
 	return $failed
 }
 
-# Two runs would rebuild the roots under each other.
+# Two runs of the stages would write the same logs and stamps.
 lock_cache() {
-	mkdir -p "$CACHE/log"
+	mkdir -p "$CACHE"
 	exec 9>"$CACHE/lock"
 	flock -n 9 || die "another run is using $CACHE"
 }
