@@ -46,7 +46,7 @@ static size_t read_records(struct reader *reader, size_t budget)
 		count++;
 		record_from_module(&record, facts);
 		if (reader->json)
-			record_print_json(&record);
+			record_print_json(stdout, &record);
 		else
 			problems_add(&reader->problems, &record);
 	}
@@ -142,8 +142,8 @@ const struct command explain_command = {
 		"  --follow   go on to show new ones as they come\n"
 		"  --json     one JSON object a line, for each record\n"
 		"  --all      also UCX's trial reads, which are harmless\n"
-		"  FILE       merge the --json output of many nodes instead, with the first cause\n"
-		"             first; - is standard input\n\n"
+		"  FILE       read saved records instead, and merge those of many nodes, with the\n"
+		"             first cause first; - is standard input\n\n"
 		"For example: srun --label fsctl explain --json --job 4242 | fsctl explain -\n",
 	.run = explain_main,
 };

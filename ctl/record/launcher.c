@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/module/words.h"
 #include "ctl/record/launcher.h"
 #include "ctl/util/error.h"
+#include "ctl/util/phrase.h"
 
 const char *next_label(const char *labels, const char *label)
 {
@@ -39,8 +39,8 @@ static bool is_rank(const char *text)
 static const char *rank_variable(const char *labels)
 {
 	static const char *const names[] = {
-		"OMPI_COMM_WORLD_RANK", "PMIX_RANK",	"PMI_RANK",
-		"FLUX_TASK_RANK",	"SLURM_PROCID", "RANK",
+		"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID",
+		"FLUX_TASK_RANK", "SLURM_PROCID", "RANK",
 	};
 	size_t i;
 
@@ -84,10 +84,27 @@ static void add_id(struct job_ids *found, const char *launcher, const char *id, 
 	found->count += !!*id;
 }
 
+/* PBS_JOBID is "42.server", or "42[7].server" in an array. Users also say "42[7]" and "42". */
+static void add_pbs_ids(struct job_ids *found, const char *id)
+{
+	add_id(found, "PBS", id, "");
+	add_id(found, "PBS", phrase("%.*s", (int)strcspn(id, "."), id).text, "");
+	add_id(found, "PBS", phrase("%.*s", (int)strcspn(id, ".["), id).text, "");
+}
+
+/* The elements of an array share LSB_JOBID. Outside an array, LSB_JOBINDEX is 0. */
+static void add_lsf_ids(struct job_ids *found, const char *id, const char *index)
+{
+	if (*id && *index && strcmp(index, "0"))
+		add_id(found, "LSF", phrase("%s[%s]", id, index).text, "");
+	add_id(found, "LSF", id, "");
+}
+
 void find_job_ids(const char *labels, struct job_ids *found)
 {
 	const char *torchrun = value_of(labels, "TORCHELASTIC_RUN_ID");
 	const char *slurm = value_of(labels, "SLURM_JOB_ID");
+	const char *pbs = value_of(labels, "PBS_JOBID");
 
 	found->count = 0;
 	/* "none" is torchrun's default id, which tells no two jobs apart. */
@@ -99,6 +116,10 @@ void find_job_ids(const char *labels, struct job_ids *found)
 	add_id(found, "Flux", value_of(labels, "FLUX_JOB_ID"), "");
 	add_id(found, "Slurm", slurm, value_of(labels, "SLURM_STEP_ID"));
 	add_id(found, "Slurm", slurm, "");
+	/* Slurm's plugin for PBS scripts sets this variable to Slurm's own id. */
+	if (strcmp(pbs, slurm))
+		add_pbs_ids(found, pbs);
+	add_lsf_ids(found, value_of(labels, "LSB_JOBID"), value_of(labels, "LSB_JOBINDEX"));
 }
 
 /* @id may be as the launcher gave it, or as a report shows it. */

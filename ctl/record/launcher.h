@@ -22,10 +22,10 @@ struct job_id {
 	char text[FORKSAFE_LABELS_SIZE];
 };
 
-/* Innermost launcher first. */
+/* Innermost launcher first, and each launcher's most exact id first. */
 struct job_ids {
 	size_t count;
-	struct job_id ids[7];
+	struct job_id ids[12];
 };
 
 void find_job_ids(const char *labels, struct job_ids *found);

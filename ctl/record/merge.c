@@ -48,20 +48,19 @@ static void take_record(void *context, const struct record *record, struct json_
 		problems_add(&merger->problems, record);
 }
 
-static size_t read_file(struct merger *merger, const char *path)
+static void read_file(struct scan *scan, const char *path)
 {
-	size_t damaged;
 	FILE *file;
 
-	if (!strcmp(path, "-"))
-		return scan_records(stdin, "standard input", take_record, merger);
-
+	if (!strcmp(path, "-")) {
+		scan_file(scan, stdin, "standard input");
+		return;
+	}
 	file = fopen(path, "re");
 	if (!file)
 		die(EXIT_ERROR, "cannot read %s: %s", printable(path).text, strerror(errno));
-	damaged = scan_records(file, path, take_record, merger);
+	scan_file(scan, file, path);
 	fclose(file);
-	return damaged;
 }
 
 static int compare_lines(const void *first, const void *second)
@@ -102,19 +101,20 @@ static void print_lines(struct json_line *lines, size_t count)
 enum exit_code merge_files(char **paths, const struct filter *filter, bool json)
 {
 	struct merger merger = { .filter = filter, .json = json };
-	size_t damaged = 0;
+	struct scan scan = { .handle = take_record, .context = &merger };
+	bool readable;
 
 	for (; *paths; paths++)
-		damaged += read_file(&merger, *paths);
+		read_file(&scan, *paths);
+	readable = scan_finish(&scan);
 
-	if (!merger.seen.count)
-		say("no records%s; \"fsctl explain --json\" writes them, one a line",
-		    filter->pid || filter->job ? " match" : "");
-	else if (json)
+	if (merger.seen.count && json)
 		print_lines(merger.lines, merger.nr_lines);
-	else
+	else if (merger.seen.count)
 		print_reports(&merger.problems, FIRST_CAUSE_FIRST);
+	else if (readable || scan.records)
+		say("no records%s", scan.records ? " match" : "");
 	problems_free(&merger.problems);
 	index_free(&merger.seen);
-	return damaged ? EXIT_ERROR : EXIT_OK;
+	return readable ? EXIT_OK : EXIT_ERROR;
 }

@@ -2,7 +2,8 @@
 /*
  * A record as JSON. One walk over its fields both writes and reads it, so the two
  * cannot drift apart. A field, once there, keeps its name and meaning; a reader
- * takes a missing one as zero and passes over those that it does not know.
+ * passes over those that it does not know, and takes a missing one as zero unless a
+ * report would state that zero as a fact.
  */
 #include <errno.h>
 #include <stdint.h>
@@ -17,14 +18,29 @@
 
 struct walk {
 	struct json_object *object;
+	const char *name; /* its key, or NULL for the record itself */
 	bool reading;
-	const char **damaged; /* the first key that could not be read */
+	struct phrase *damage; /* the first thing that is wrong */
 };
 
 static void check(const struct walk *walk, const char *key, bool sound)
 {
-	if (!sound && !*walk->damaged)
-		*walk->damaged = key;
+	if (!sound && !*walk->damage->text)
+		*walk->damage = phrase("its \"%s\" is not valid", key);
+}
+
+/* The keys end with NULL. Every release has written each of them. */
+static void require(const struct walk *walk, ...)
+{
+	const char *key;
+	va_list keys;
+
+	va_start(keys, walk);
+	while (walk->reading && !*walk->damage->text && (key = va_arg(keys, const char *)))
+		if (!json_object_object_get(walk->object, key))
+			*walk->damage = phrase("it has no \"%s\"%s%s", key,
+					       walk->name ? " in its " : "", walk->name ?: "");
+	va_end(keys);
 }
 
 static struct json_object *find(const struct walk *walk, const char *key, enum json_type type)
@@ -46,6 +62,7 @@ static bool wanted(const struct walk *walk, bool present)
 static bool enter(const struct walk *walk, const char *key, bool present, struct walk *inner)
 {
 	*inner = *walk;
+	inner->name = key;
 	if (walk->reading)
 		inner->object = find(walk, key, json_type_object);
 	else
@@ -60,6 +77,14 @@ static void u64_field(const struct walk *walk, const char *key, __u64 *value)
 
 	if (!walk->reading) {
 		add_number(walk->object, key, *value);
+		return;
+	}
+	/* jq 1.6 writes some large numbers with an exponent. Any double from 2^53 on is whole. */
+	json = json_object_object_get(walk->object, key);
+	if (json_object_is_type(json, json_type_double) && json_object_get_double(json) >= 0x1p53) {
+		double large = json_object_get_double(json);
+
+		*value = large < 0x1p64 ? (__u64)large : UINT64_MAX;
 		return;
 	}
 	json = find(walk, key, json_type_int);
@@ -199,6 +224,7 @@ static void labels_field(const struct walk *walk, const char *key, char *labels)
 static void walk_mapping(const struct walk *walk, __u64 *start, __u64 *end, __u32 *flags,
 			 char *name)
 {
+	require(walk, "start", "end", "protection", NULL);
 	address_field(walk, "start", start);
 	address_field(walk, "end", end);
 	protection_field(walk, flags);
@@ -236,6 +262,9 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 	__s32 owner_pid = record_owner(facts).pid;
 	struct walk inner;
 
+	require(walk, "side", "first_bad_address", NULL);
+	if (record_is_cma(facts))
+		require(walk, "iovec", "address", "length", NULL);
 	side_field(walk, &facts->side);
 	s32_field(walk, "owner_pid", &owner_pid);
 	u32_field(walk, "iovec", &facts->iov_index);
@@ -245,6 +274,8 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 	if (enter(walk, "mapping", facts->map_end, &inner)) {
 		walk_mapping(&inner, &facts->map_start, &facts->map_end, &facts->map_flags,
 			     facts->map_name);
+		if (facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)
+			require(&inner, "file_size", "file_offset", NULL);
 		if (wanted(walk, facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)) {
 			u64_field(&inner, "file_size", &facts->file_size);
 			u64_field(&inner, "file_offset", &facts->file_offset);
@@ -253,6 +284,7 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 	neighbour_field(walk, "below", &facts->below);
 	neighbour_field(walk, "above", &facts->above);
 	if (enter(walk, "history", facts->change.action, &inner)) {
+		require(&inner, "action", "tid", "age_ns", "start", "end", NULL);
 		name_field(&inner, "action", &facts->change.action, action_name);
 		s32_field(&inner, "tid", &facts->change.tid);
 		u64_field(&inner, "age_ns", &facts->change.age_ns);
@@ -271,6 +303,8 @@ static void walk_call(const struct walk *walk, struct forksafe_record *facts)
 	}
 	if (wanted(walk, facts->asked_pid))
 		s32_field(walk, "asked_pid", &facts->asked_pid);
+	if (record_is_cma(facts))
+		require(walk, "requested_bytes", "transferred_bytes", NULL);
 	u64_field(walk, "requested_bytes", &facts->requested);
 	u64_field(walk, "transferred_bytes", &facts->transferred);
 }
@@ -331,37 +365,33 @@ static void add_ranks_and_jobs(struct json_object *top, const struct forksafe_re
 		append_value(ids, json_object_new_string(printable(found.ids[i].text).text));
 }
 
-void record_print_json(const struct record *record)
+void record_print_json(FILE *to, const struct record *record)
 {
-	const char *damaged = NULL;
-	struct walk walk = { must(json_object_new_object()), false, &damaged };
+	struct phrase damage = {};
+	struct walk walk = { .object = must(json_object_new_object()), .damage = &damage };
 	struct record copy = *record;
 
 	add_number(walk.object, "format", RECORD_FORMAT);
 	walk_record(&walk, &copy);
 	add_ranks_and_jobs(walk.object, &record->facts);
-	print_json(walk.object);
+	fprintf(to, "%s\n", json_text(walk.object));
+	json_object_put(walk.object);
 }
 
 struct phrase record_from_json(struct record *record, struct json_object *json)
 {
-	static const char *const required[] = {
-		"format", "host", "serial", "time", "event", "cause", "errno", "uid", "pid", "command",
-	};
-	const char *damaged = NULL;
-	struct walk walk = { json, true, &damaged };
+	struct phrase damage = {};
+	struct walk walk = { .object = json, .reading = true, .damage = &damage };
 	__u32 format = 0;
-	size_t i;
 
 	u32_field(&walk, "format", &format);
 	if (format > RECORD_FORMAT)
 		return phrase("it has format %u, which takes a newer fsctl", format);
-	for (i = 0; i < ARRAY_SIZE(required); i++)
-		if (!json_object_object_get(json, required[i]))
-			return phrase("it has no \"%s\"", required[i]);
+	require(&walk, "format", "host", "serial", "time", "event", "cause", "errno", "uid", "pid",
+		"command", NULL);
 	check(&walk, "format", format);
 
 	*record = (struct record){ .yama_level = YAMA_UNKNOWN };
 	walk_record(&walk, record);
-	return damaged ? phrase("its \"%s\" is not valid", damaged) : phrase("%s", "");
+	return damage;
 }

@@ -68,6 +68,8 @@ static struct phrase event_phrase(const struct forksafe_record *facts)
 	case FORKSAFE_EVENT_FORK:
 		return phrase("forked a child that was killed before it ran");
 	case FORKSAFE_EVENT_CRASH:
+		if (!facts->signal)
+			return phrase("crashed");
 		return phrase("crashed with %s", facts->signal == SIGBUS ? "SIGBUS" : "SIGSEGV");
 	case FORKSAFE_EVENT_EXEC:
 		return phrase("could not execute a program");
@@ -105,7 +107,7 @@ static void add_origin(const struct report *report, bool with_time)
 	if (!found.count)
 		return;
 	line(report, "job", "%s (%s)", printable(found.ids[0].text).text, found.ids[0].launcher);
-	/* A Slurm step names its job already. */
+	/* A launcher's first id, such as a Slurm step, implies its others. */
 	for (i = 1; i < found.count; i++)
 		if (strcmp(found.ids[i].launcher, found.ids[i - 1].launcher))
 			fprintf(report->text, " in %s (%s)", printable(found.ids[i].text).text,
@@ -177,8 +179,8 @@ static void add_place(const struct report *report)
 	if (record_is_cma(facts))
 		add_buffer(report);
 	else
-		line(report, "where", "the bad byte is 0x%llx, in thread %d", facts->address,
-		     facts->tid);
+		line(report, "where", "the bad byte is 0x%llx%s", facts->address,
+		     facts->tid ? phrase(", in thread %d", facts->tid).text : "");
 	if (facts->map_end)
 		line(report, "", "it is in %s",
 		     mapping_phrase(facts->map_start, facts->map_end, facts->map_flags,
@@ -194,7 +196,7 @@ static void add_evidence(const struct report *report)
 	const struct forksafe_record *facts = report->facts;
 	int yama_level = report->problem->first.yama_level;
 
-	if (facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)
+	if (facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE && facts->map_end)
 		line(report, "", "the file has %s, and that byte would be at offset %llu",
 		     size_phrase(facts->file_size).text, facts->file_offset);
 	else if (facts->cause == FORKSAFE_CAUSE_YAMA && yama_level != YAMA_UNKNOWN)

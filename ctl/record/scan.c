@@ -1,237 +1,218 @@
 // SPDX-License-Identifier: MIT
-/* Finds the records in what srun, pdsh or clush collected, among prefixes and other output. */
-#include <errno.h>
-#include <json-c/json.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "ctl/record/record_json.h"
-#include "ctl/record/scan.h"
-#include "ctl/util/array.h"
-#include "ctl/util/index.h"
-
-/* How fsctl starts a record. No string can hold it, since quotes are escaped there. */
-#define OPENING "{\"format\":"
-
-/* "srun --label" breaks a line after this many bytes, and labels each piece. */
-#define SRUN_PIECE 1024
-#define MAX_RECORD (16 * SRUN_PIECE)
-
-struct span {
-	const char *start;
-	const char *end;
-};
-
-/* The pieces so far of one task's record. */
-struct pieces {
-	char *text;
-	size_t length;
-	size_t line;
-};
-
-struct scanner {
-	const char *name;
-	record_handler *handle;
-	void *context;
-	struct json_tokener *tokener;
-	size_t damaged;
-	struct index by_label;
-	struct pieces **tasks;
-	size_t nr_tasks;
-};
-
-static size_t length_of(struct span span)
-{
-	return span.end - span.start;
-}
-
-static const char *find(struct span span, const char *text)
-{
-	return memmem(span.start, length_of(span), text, strlen(text));
-}
-
-static bool starts_with(struct span span, const char *text)
-{
-	return length_of(span) >= strlen(text) && !memcmp(span.start, text, strlen(text));
-}
-
-/* Tells ours, even if an end is missing or jq has been at it, from a program's own JSON. */
-static bool is_record(struct span span)
-{
-	static const char start[] = OPENING "1,\"host\":";
-
-	if (find(span, "\"first_bad_address\"") || find(span, "\"peer_labels\"") ||
-	    (find(span, "\"serial\"") && (find(span, "\"format\"") || find(span, "\"cause\""))) ||
-	    (find(span, "\"requested_bytes\"") && find(span, "\"transferred_bytes\"")))
-		return true;
-	return starts_with(span, OPENING) && !find(span, "}") &&
-	       (starts_with(span, start) || length_of(span) < strlen(start));
-}
-
-static void complain(struct scanner *scanner, size_t line, const char *reason)
-{
-	say("%s:%zu: damaged record: %s", printable(scanner->name).text, line, reason);
-	scanner->damaged++;
-}
-
 /*
- * Moves @span past the value. json-c 0.18 takes bytes beyond ASCII for control
- * characters, so it is given each as printable() would write it.
+ * Reads the records in files as people and tools save them, and says what it cannot read.
+ * A line goes from util/lines.c through rejoin.c to extract.c. If it is a log's JSON,
+ * the message inside takes the same way again, one level down.
  */
-static struct json_object *tokenize(struct json_tokener *tokener, struct span *span)
+#include <json-c/json.h>
+
+#include "ctl/record/extract.h"
+#include "ctl/record/rejoin.h"
+#include "ctl/record/scan.h"
+#include "ctl/util/lines.h"
+#include "ctl/util/phrase.h"
+
+#define MAX_COMPLAINTS 20
+/* The file, and up to three logs inside one another. */
+#define NR_LEVELS 4
+/* Docker splits a line after this many bytes, and journald after more. */
+#define LOG_PIECE 16384
+
+/* What a file has in place of records. A later one explains more than an earlier one. */
+enum content { NOTHING, TEXT, OTHER_JSON, OTHER_LOG, BINARY, REPORTS, ACCOUNTED_FOR };
+
+static const char *const contents[] = {
+	[TEXT] = "it has only other text; \"fsctl explain --json\" writes records",
+	[OTHER_JSON] = "its JSON is not that of \"fsctl explain --json\", or has lost fields",
+	[OTHER_LOG] = "it is a log of other messages",
+	[BINARY] = "it has NUL bytes, so it is binary, or text that is not in UTF-8",
+	[REPORTS] = "it has reports in words; save them with \"fsctl explain --json\"",
+};
+
+struct level {
+	struct source *source;
+	struct rejoiner rejoiner;
+	struct buffer clean_line;
+	struct buffer message;
+	/* The node that its lines are from, as a log's entry or a heading has named it. */
+	struct phrase node;
+	unsigned int rules; /* lines of dashes so far */
+};
+
+struct source {
+	struct scan *scan;
+	const char *name;
+	size_t line; /* the last one read */
+	size_t text_line; /* where the text that is being examined began */
+	enum content content;
+	struct json_tokener *tokener;
+	struct level levels[NR_LEVELS];
+};
+
+static void note_content(struct source *source, enum content content)
 {
-	const char *end = length_of(*span) < MAX_RECORD ? span->end : span->start + MAX_RECORD;
-
-	json_tokener_reset(tokener);
-	while (span->start < end) {
-		struct json_object *json;
-		char escape[sizeof("\\\\xNN")];
-		int ascii = 0;
-
-		while (span->start + ascii < end && !(span->start[ascii] & 0x80))
-			ascii++;
-		if (ascii) {
-			json = json_tokener_parse_ex(tokener, span->start, ascii);
-			span->start += json ? (int)json_tokener_get_parse_end(tokener) : ascii;
-		} else {
-			snprintf(escape, sizeof(escape), "\\\\x%02x", *span->start++ & 0xff);
-			json = json_tokener_parse_ex(tokener, escape, sizeof(escape) - 1);
-		}
-		if (json_tokener_get_error(tokener) != json_tokener_continue)
-			return json;
-	}
-	return NULL;
+	if (content > source->content)
+		source->content = content;
 }
 
-static void parse(struct scanner *scanner, size_t line, struct span span)
+static bool may_complain(struct scan *scan)
 {
-	enum json_tokener_error error;
-	struct json_object *json;
-	struct record record;
-	struct phrase damage;
+	return scan->complaints++ < MAX_COMPLAINTS;
+}
 
-	span.start = find(span, "{");
-	if (!span.start) {
-		complain(scanner, line, "its start is missing");
+/* Drops a byte-order mark, a carriage return, and colour codes such as those of "jq -C". */
+static struct span clean(struct level *level, struct span line)
+{
+	const char *escape;
+
+	if (span_starts(line, "\xef\xbb\xbf"))
+		line.start += strlen("\xef\xbb\xbf");
+	while (span_length(line) && line.end[-1] == '\r')
+		line.end--;
+	if (!span_find(line, "\033["))
+		return line;
+	while ((escape = span_find(line, "\033["))) {
+		buffer_append(&level->clean_line, (struct span){ line.start, escape });
+		line = span_skip((struct span){ escape + strlen("\033["), line.end }, "0123456789;");
+		line.start += span_starts(line, "m");
+	}
+	buffer_append(&level->clean_line, line);
+	return buffer_take(&level->clean_line);
+}
+
+/* dshbak and "clush -b" name the nodes between two lines of dashes, above their output. */
+static void follow_headings(struct level *level, struct span line)
+{
+	struct span name = span_until(line, " ");
+
+	if (span_starts(line, "---------------") && !span_length(span_skip(line, "-")))
+		level->rules++;
+	else if (level->rules % 2)
+		level->node = phrase("%.*s", (int)span_length(name), name.start);
+}
+
+static void take_line(struct level *level, size_t number, struct span line)
+{
+	struct source *source = level->source;
+	struct span words;
+
+	line = clean(level, line);
+	follow_headings(level, line);
+	/* Only the text before any JSON, since a record has names that a user chose. */
+	words = span_until(line, "\"{");
+	if (silent_nodes_add(&source->scan->silent, words, level->node.text))
+		note_content(source, ACCOUNTED_FOR);
+	else if (span_find(words, "  why:   "))
+		note_content(source, REPORTS);
+	else if (memchr(line.start, '\0', span_length(line)))
+		note_content(source, BINARY);
+	else if (span_length(span_skip(line, " \t[]"))) /* "jq -s" makes [] of no records. */
+		note_content(source, TEXT);
+	rejoin_line(&level->rejoiner, number, line);
+}
+
+static void take_message_lines(struct level *level)
+{
+	struct span text = buffer_take(&level->message);
+
+	while (span_length(text)) {
+		const char *end = span_find(text, "\n") ?: text.end;
+
+		take_line(level, level->source->text_line, (struct span){ text.start, end });
+		text.start = end + (end < text.end);
+	}
+}
+
+static void on_record(void *context, const struct record *record, struct json_object *json)
+{
+	struct source *source = ((struct level *)context)->source;
+
+	note_content(source, ACCOUNTED_FOR);
+	source->scan->records++;
+	source->scan->handle(source->scan->context, record, json);
+}
+
+static void on_damage(void *context, const char *reason)
+{
+	struct source *source = ((struct level *)context)->source;
+
+	note_content(source, ACCOUNTED_FOR);
+	source->scan->lost_records = true;
+	if (may_complain(source->scan))
+		say("%s:%zu: damaged record: %s", printable(source->name).text, source->text_line,
+		    reason);
+}
+
+static void on_message(void *context, struct span text, const char *host)
+{
+	struct level *outer = context, *level = outer + 1;
+
+	if (level == outer->source->levels + NR_LEVELS) {
+		on_damage(outer, "it is inside too many logs");
 		return;
 	}
+	note_content(level->source, OTHER_LOG);
+	if (host)
+		level->node = phrase("%s", host);
+	buffer_append(&level->message, text);
+	if (span_length(text) < LOG_PIECE || text.end[-1] == '\n' ||
+	    level->message.length > MAX_LINE)
+		take_message_lines(level);
+}
 
-	json = tokenize(scanner->tokener, &span);
-	if (!json) {
-		error = json_tokener_get_error(scanner->tokener);
-		complain(scanner, line,
-			 error == json_tokener_continue ? "its end is missing" :
-							  json_tokener_error_desc(error));
+static void on_text(void *context, size_t number, struct span text)
+{
+	struct source *source = ((struct level *)context)->source;
+	const struct extractor extractor = { on_record, on_damage, on_message, context,
+					     source->tokener };
+
+	source->text_line = number;
+	if (extract_records(&extractor, text))
+		note_content(source, OTHER_JSON);
+}
+
+static void on_line(void *context, struct span line)
+{
+	struct source *source = context;
+
+	take_line(source->levels, ++source->line, line);
+}
+
+void scan_file(struct scan *scan, FILE *file, const char *name)
+{
+	struct source source = { .scan = scan, .name = name, .tokener = must(json_tokener_new()) };
+	struct level *level, *end = source.levels + NR_LEVELS;
+	const char *problem;
+
+	for (level = source.levels; level < end; level++)
+		*level = (struct level){ .source = &source,
+					 .rejoiner = { .handle = on_text, .context = level },
+					 .node = phrase("%s", name) };
+	problem = read_lines(file, on_line, &source);
+	for (level = source.levels; level < end; level++) {
+		take_message_lines(level);
+		rejoin_finish(&level->rejoiner);
+		free(level->clean_line.bytes);
+		free(level->message.bytes);
+	}
+	json_tokener_free(source.tokener);
+
+	scan->lost_records |= problem || source.content == BINARY;
+	if (!problem && (source.content == NOTHING || source.content == ACCOUNTED_FOR))
 		return;
-	}
-
-	damage = record_from_json(&record, json);
-	if (*damage.text)
-		complain(scanner, line, damage.text);
-	else
-		scanner->handle(scanner->context, &record, json);
-	json_object_put(json);
-
-	if (!*damage.text && is_record(span))
-		complain(scanner, line, "a line has the end of a second one");
+	if (may_complain(scan))
+		say("%s %s: %s", problem ? "cannot read" : "no records in", printable(name).text,
+		    problem ?: contents[source.content]);
 }
 
-/* Where hosts write at once, a record can begin in the middle of another's line. */
-static void scan_line(struct scanner *scanner, size_t line, struct span rest)
+/* A file of other text is no failure beside one with records, as among a job's logs. */
+bool scan_finish(struct scan *scan)
 {
-	while (length_of(rest)) {
-		const char *next = find((struct span){ rest.start + 1, rest.end }, OPENING);
-		struct span part = { rest.start, next ?: rest.end };
+	bool is_clean = !scan->complaints && !scan->silent.count;
 
-		if (is_record(part))
-			parse(scanner, line, part);
-		rest.start = part.end;
-	}
-}
-
-static void finish_pieces(struct scanner *scanner, struct pieces *pieces)
-{
-	if (!pieces->text)
-		return;
-	scan_line(scanner, pieces->line,
-		  (struct span){ pieces->text, pieces->text + pieces->length });
-	free(pieces->text);
-	*pieces = (struct pieces){};
-}
-
-/* Returns whether @text is a piece of a longer line, and has been taken as such. */
-static bool join_pieces(struct scanner *scanner, size_t line, struct span text)
-{
-	/* A label is a task's number, after its component's in a heterogeneous job. */
-	const char *label = text.start + strspn(text.start, " ");
-	int label_length = (int)strspn(label, "P0123456789 ");
-	struct span piece = { label + label_length, text.end };
-	struct pieces *pieces;
-	void **slot;
-
-	if (!label_length || !starts_with(piece, ": "))
-		return false;
-	piece.start += strlen(": ");
-
-	slot = index_slot(&scanner->by_label, "%.*s", label_length, label);
-	if (!*slot) {
-		*slot = must(calloc(1, sizeof(*pieces)));
-		*APPEND(scanner->tasks, scanner->nr_tasks) = *slot;
-	}
-	pieces = *slot;
-	if (starts_with(piece, OPENING)) {
-		finish_pieces(scanner, pieces);
-		pieces->line = line;
-	} else if (!pieces->text) {
-		return false;
-	}
-
-	pieces->text = must(realloc(pieces->text, pieces->length + length_of(piece) + 1));
-	memcpy(pieces->text + pieces->length, piece.start, length_of(piece));
-	pieces->length += length_of(piece);
-	if (length_of(piece) != SRUN_PIECE || pieces->length >= MAX_RECORD)
-		finish_pieces(scanner, pieces);
-	return true;
-}
-
-static struct span trim_line(const struct scanner *scanner, size_t line, struct span text)
-{
-	if (line == 1 && (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")))
-		die(EXIT_ERROR, "%s is in UTF-16: save it as UTF-8", printable(scanner->name).text);
-	if (starts_with(text, "\xef\xbb\xbf"))
-		text.start += strlen("\xef\xbb\xbf");
-	while (length_of(text) && (text.end[-1] == '\n' || text.end[-1] == '\r'))
-		text.end--;
-	return text;
-}
-
-size_t scan_records(FILE *file, const char *name, record_handler *handle, void *context)
-{
-	struct scanner scanner = { .name = name, .handle = handle, .context = context };
-	size_t capacity = 0, line = 0, i;
-	char *buffer = NULL;
-	ssize_t length;
-
-	scanner.tokener = must(json_tokener_new());
-	json_tokener_set_flags(scanner.tokener,
-			       JSON_TOKENER_STRICT | JSON_TOKENER_ALLOW_TRAILING_CHARS);
-	while ((length = getline(&buffer, &capacity, file)) >= 0) {
-		struct span text = { buffer, buffer + length };
-
-		text = trim_line(&scanner, ++line, text);
-		if (!join_pieces(&scanner, line, text))
-			scan_line(&scanner, line, text);
-	}
-	if (!feof(file))
-		die(EXIT_ERROR, "cannot read %s: %s", printable(name).text, strerror(errno));
-
-	for (i = 0; i < scanner.nr_tasks; i++) {
-		finish_pieces(&scanner, scanner.tasks[i]);
-		free(scanner.tasks[i]);
-	}
-	free(scanner.tasks);
-	index_free(&scanner.by_label);
-	json_tokener_free(scanner.tokener);
-	free(buffer);
-	return scanner.damaged;
+	if (scan->complaints > MAX_COMPLAINTS)
+		say("%zu more damaged records and unreadable files are not named",
+		    scan->complaints - MAX_COMPLAINTS);
+	silent_nodes_report(&scan->silent);
+	return !scan->lost_records && (scan->records || is_clean);
 }

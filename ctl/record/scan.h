@@ -5,12 +5,22 @@
 #include <stdio.h>
 
 #include "ctl/record/record.h"
+#include "ctl/record/silent.h"
 
 struct json_object;
 
-typedef void record_handler(void *context, const struct record *record, struct json_object *json);
+/* The reading of any number of files. Set the first two, and start the rest from zero. */
+struct scan {
+	void (*handle)(void *context, const struct record *record, struct json_object *json);
+	void *context;
+	size_t records;
+	size_t complaints;
+	bool lost_records;
+	struct silent_nodes silent;
+};
 
-/* Names each damaged record on standard error, and returns how many there were. */
-size_t scan_records(FILE *file, const char *name, record_handler *handle, void *context);
+void scan_file(struct scan *scan, FILE *file, const char *name);
+/* Says what is left to say on standard error, and returns whether the input could be read. */
+bool scan_finish(struct scan *scan);
 
 #endif /* FORKSAFE_CTL_RECORD_SCAN_H */

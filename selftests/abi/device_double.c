@@ -56,6 +56,7 @@ static void give_record(struct forksafe_read_records *request)
 	__u32 n = request->after;
 	const struct forksafe_record record = {
 		.serial = n + 1, .job = 1, .event = n, .cause = n, .detail = n, .signal = 11,
+		.uid = geteuid(), .time_ns = (n + 1) * 1000,
 		.pid = 1, .tid = 1, .peer_pid = 2, .asked_pid = 2, .comm = "a", .peer_comm = "b",
 		.side = n % 2 ? FORKSAFE_SIDE_LOCAL : FORKSAFE_SIDE_REMOTE,
 		.map_end = 1, .map_name = "c", .gpu = "d", .change.action = n,

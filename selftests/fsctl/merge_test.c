@@ -387,7 +387,8 @@ TEST(a_tag_is_no_distance)
 {
 	const char *line = record("a", 1, "unmapped",
 				  BUFFER("local", ",'first_bad_address':'0x5a00000000400000',"
-						  "'below':{'start':'0x1000','end':'0x400000'}"));
+						  "'below':{'start':'0x1000','end':'0x400000',"
+						  "'protection':'rw-p'}"));
 
 	EXPECT_CONTAINS(merge("", line)->out, "it is just past the end of 0x1000-0x400000");
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # For selftests/host/parsers, which runs it from the top of the tree.
-PACKAGES := json-c smartcols libnl-3.0 libkmod
+PACKAGES := json-c smartcols libnl-3.0 libkmod zlib
 FLAGS := -std=gnu11 -O0 -gline-tables-only -Wall -Werror -I. -D_GNU_SOURCE \
 	 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 SOURCES := $(filter-out ctl/util/error.c ctl/util/command.c,$(wildcard ctl/util/*.c)) \

@@ -77,21 +77,23 @@ static void expect_no_forged_line(struct record record)
 
 static void print_again(void *context, const struct record *record, struct json_object *json)
 {
-	record_print_json(record);
+	record_print_json(stdout, record);
 }
 
 static void expect_to_read_back(const struct record *record)
 {
+	struct scan scan = { .handle = print_again };
 	char *written;
 	FILE *file;
 
 	capture_start();
-	record_print_json(record);
+	record_print_json(stdout, record);
 	written = capture_end();
 
 	file = must(fmemopen(written, strlen(written), "r"));
 	capture_start();
-	expect(!scan_records(file, "", print_again, NULL));
+	scan_file(&scan, file, "");
+	expect(scan_finish(&scan));
 	fclose(file);
 	expect_same(written, capture_end());
 }

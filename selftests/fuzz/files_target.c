@@ -10,9 +10,6 @@ void fuzz(char *bytes, size_t length)
 	char *once, *twice;
 	int code;
 
-	/* fsctl refuses UTF-16 with an exit. */
-	if (!strncmp(bytes, "\xff\xfe", 2) || !strncmp(bytes, "\xfe\xff", 2))
-		return;
 	free(merged(bytes, length, false, &code));
 
 	/* A merge of merges, as from racks to the cluster, loses nothing. */
