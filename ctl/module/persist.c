@@ -134,6 +134,25 @@ static struct parameter *parameter_in(struct word word, struct parameters *all)
 }
 
 /*
+ * Returns @word, or all of "NAME = value" if it starts that. The kernel would take those
+ * for three parameters, but to whoever wrote them they are one setting.
+ */
+static struct word whole_setting(struct word word)
+{
+	struct word last = word, next = word_after(word, WHITE_SPACE);
+
+	if (!memchr(word.start, '=', word.length) && *next.start == '=') {
+		last = next;
+		next = word_after(last, WHITE_SPACE);
+	}
+	if (last.length && memchr(last.start, '=', last.length) == last.start + last.length - 1 &&
+	    next.length && *next.start != '#' && !memchr(next.start, '=', next.length) &&
+	    !word_is(next, "policy") && !word_is(next, "diagnose"))
+		last = next;
+	return (struct word){ word.start, last.start + last.length - word.start, last.open_quote };
+}
+
+/*
  * Returns the end of the line, or NULL if it leaves a quote open, which would swallow
  * the options that follow. A "#" after its start is no comment to modprobe.
  */
@@ -153,6 +172,7 @@ static const char *rewrite_line(FILE *to, const char *line, struct parameters *a
 		parameter = parameter_in(word, all);
 		if (!parameter)
 			continue;
+		word = whole_setting(word);
 		start = past_continuations(past_seen(line, word.start - done.start - done.length));
 		fprintf(to, "%.*s%s", (int)(start - line), line, parameter->wanted.text);
 		line = past_seen(start, word.length);
@@ -278,30 +298,102 @@ void persist_prepare(const struct forksafe_node *node)
 		fail_to("write", target);
 }
 
-/* modprobe joins all of its files and the kernel's command line, and the last value wins. */
-static void check_overrides(struct parameters all)
+static struct phrase word_phrase(struct word word)
 {
-	struct kmod_ctx *context = must(kmod_new(NULL, NULL));
-	struct word word, last[ARRAY_SIZE(all.list)] = {};
-	struct kmod_module *module;
+	return printable(phrase("%.*s", (int)word.length, word.start).text);
+}
+
+/* modprobe joins all of its files and the kernel's command line, and the last value wins. */
+static void check_overrides(const char *options, struct parameters all)
+{
+	struct word word = { .start = options }, last[ARRAY_SIZE(all.list)] = {};
 	struct parameter *parameter;
 
-	if (kmod_module_new_from_name(context, "forksafe", &module))
-		must(NULL);
-	word = (struct word){ .start = kmod_module_get_options(module) ?: "" };
 	while ((word = word_after(word, WHITE_SPACE)).length) {
 		parameter = parameter_in(word, &all);
 		if (parameter)
-			last[parameter - all.list] = word;
+			last[parameter - all.list] = whole_setting(word);
 	}
 	for (parameter = all.list; parameter->name; parameter++) {
 		word = last[parameter - all.list];
 		if (word.length && !word_is(word, parameter->wanted.text))
 			die(EXIT_ERROR,
 			    "%s is saved in %s, but the next load will get \"%s\": look for that in modprobe.d and /proc/cmdline",
-			    parameter->wanted.text, PERSIST_FILE,
-			    printable(phrase("%.*s", (int)word.length, word.start).text).text);
+			    parameter->wanted.text, PERSIST_FILE, word_phrase(word).text);
 	}
+}
+
+/* Whether the module would take @setting as its writer meant it, if it is one of ours. */
+static bool is_valid(struct word setting)
+{
+	static const char *const switches[] = { "on", "off", "y", "n", "yes", "no",
+						"1", "0", "t", "f", "true", "false" };
+	struct phrase text = {};
+	size_t length = 0, i;
+
+	for (i = 0; i < setting.length && length + 1 < sizeof(text.text); i++)
+		if (setting.start[i] != '"')
+			text.text[length++] = setting.start[i];
+	if (!strcmp(text.text, "policy"))
+		return false;
+	if (!strncmp(text.text, "policy=", strlen("policy=")))
+		return policy_from_name(text.text + strlen("policy="));
+	if (strncmp(text.text, "diagnose=", strlen("diagnose=")))
+		return true;
+	for (i = 0; i < ARRAY_SIZE(switches); i++)
+		if (value_is(text.text + strlen("diagnose="), switches[i]))
+			return true;
+	return false;
+}
+
+/* One bad option, in any file, can fail the load and so undo what has been saved. */
+static void check_other_options(const char *options)
+{
+	struct word word = { .start = options };
+
+	while ((word = word_after(word, WHITE_SPACE)).length) {
+		struct word setting = whole_setting(word);
+
+		if (setting.length > word.length)
+			say("modprobe will split the option \"%s\": take out the spaces around \"=\"",
+			    word_phrase(setting).text);
+		else if (!is_valid(word))
+			say("the module will refuse to load with the option \"%s\": correct it in modprobe.d",
+			    word_phrase(word).text);
+		word = setting;
+	}
+}
+
+/* systemd-modules-load obeys a blacklist, although "modprobe forksafe" does not. */
+static void check_loading(struct kmod_ctx *context, struct kmod_module *module)
+{
+	struct kmod_config_iter *blacklist = must(kmod_config_get_blacklists(context));
+	const char *command = kmod_module_get_install_commands(module);
+	bool blacklisted = false;
+
+	while (kmod_config_iter_next(blacklist))
+		blacklisted |= !strcmp(kmod_config_iter_get_key(blacklist), "forksafe");
+	kmod_config_iter_free_iter(blacklist);
+	if (blacklisted)
+		say("the module will not be loaded at boot: remove \"blacklist forksafe\" from modprobe.d, or modprobe.blacklist from the kernel's command line");
+	if (command)
+		say("modprobe will run \"%s\" in place of loading the module: see \"install forksafe\" in modprobe.d",
+		    printable(command).text);
+}
+
+/* Asks libkmod, which modprobe uses, what the next load will really do. */
+static void check_next_load(const struct forksafe_node *node)
+{
+	struct kmod_ctx *context = must(kmod_new(NULL, NULL));
+	struct kmod_module *module;
+	const char *options;
+
+	if (kmod_module_new_from_name(context, "forksafe", &module))
+		must(NULL);
+	options = kmod_module_get_options(module) ?: "";
+	check_loading(context, module);
+	check_other_options(options);
+	check_overrides(options, parameters_of(node));
 	kmod_module_unref(module);
 	kmod_unref(context);
 }
@@ -316,5 +408,5 @@ void persist_commit(const struct forksafe_node *node)
 	if (directory < 0 || fsync(directory))
 		fail_to("flush", target);
 	close(directory);
-	check_overrides(parameters_of(node));
+	check_next_load(node);
 }

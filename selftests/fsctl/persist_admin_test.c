@@ -83,6 +83,8 @@ TEST_F(persist, keeps_all_else)
 		  "options forksafe diagnose \\\n\noptions forksafe policy=copy\n" },
 		{ "options forksafe pol\\\nicy=sh\\\nare \"policy=off\"\n",
 		  "options forksafe policy=copy policy=copy\n" },
+		{ "options forksafe policy = hide diagnose=on\n",
+		  "options forksafe policy=copy diagnose=on\n" },
 		{ "# no line break \\", "# no line break \\\n\noptions forksafe policy=copy\n" },
 	};
 	size_t i;

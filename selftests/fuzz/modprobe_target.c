@@ -42,8 +42,24 @@ static char *options_in(const char *text, const char *name)
 	return options;
 }
 
-/* Splits as the kernel does. Leaves all but the policies, each of which must be @wanted. */
-static char *without_policies(char *options, const char *wanted)
+/* Whether some "=" starts or ends a word, as in "policy = copy". */
+static bool has_loose_equals(char *options)
+{
+	const char *equals;
+	bool found = false;
+
+	for (equals = options; (equals = strchr(equals, '=')); equals++)
+		found |= equals == options || strchr(WHITE_SPACE, equals[-1]) ||
+			 strchr(WHITE_SPACE, equals[1]);
+	free(options);
+	return found;
+}
+
+/*
+ * Splits as the kernel does. Leaves all but the policies, each of which must be @wanted.
+ * If the text is @loose, a word that is no NAME=value may be part of a policy, and goes too.
+ */
+static char *without_policies(char *options, const char *wanted, bool loose)
 {
 	char *rest = must(calloc(1, strlen(options) + 2)), *word, *end = options;
 	bool quoted = false, found = false;
@@ -55,7 +71,8 @@ static char *without_policies(char *options, const char *wanted)
 			*end++ = '\0';
 		word += *word == '"' && !strncmp(word + 1, "policy=", 7);
 		if (strcmp(word, "policy") && strncmp(word, "policy=", 7)) {
-			sprintf(rest + strlen(rest), "%s ", word);
+			if (!loose || (*word != '=' && strchr(word, '=')))
+				sprintf(rest + strlen(rest), "%s ", word);
 			continue;
 		}
 		expect(!wanted || !strcmp(word, wanted));
@@ -69,11 +86,14 @@ static char *without_policies(char *options, const char *wanted)
 void fuzz(char *bytes, size_t length)
 {
 	char *result = edited(bytes);
+	bool loose;
 
 	if (!result)
 		return;
+	loose = has_loose_equals(options_in(bytes, "forksafe"));
+	check_other_options(bytes);
 	expect_same(options_in(bytes, "other"), options_in(result, "other"));
-	expect_same(without_policies(options_in(bytes, "forksafe"), NULL),
-		    without_policies(options_in(result, "forksafe"), "policy=copy"));
+	expect_same(without_policies(options_in(bytes, "forksafe"), NULL, loose),
+		    without_policies(options_in(result, "forksafe"), "policy=copy", loose));
 	expect_same(must(edited(result)), result);
 }
