@@ -101,8 +101,9 @@ install-tools: tools
 	$(FILL_IN) lib/forksafe.pc.in >build/forksafe.pc
 	install -Dm644 -t $(DESTDIR)$(LIBDIR)/pkgconfig build/forksafe.pc
 	$(FILL_IN) packaging/systemd/forksafe-metrics.service.in >build/forksafe-metrics.service
+	$(FILL_IN) packaging/systemd/forksafe-journal.service.in >build/forksafe-journal.service
 	install -Dm644 -t $(DESTDIR)$(UNITDIR) build/forksafe-metrics.service \
-		packaging/systemd/forksafe-metrics.timer
+		build/forksafe-journal.service packaging/systemd/forksafe-metrics.timer
 	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe packaging/udev/70-forksafe.rules \
 		packaging/prometheus/forksafe-alerts.yml
 	install -Dm644 packaging/completion/fsctl.bash $(DESTDIR)$(BASHDIR)/fsctl
@@ -110,6 +111,8 @@ install-tools: tools
 	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/Makefile \
 		packaging/slurm/spank_forksafe.c
 	install -m755 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/task-prolog
+	$(FILL_IN) packaging/slurm/epilog.in >build/epilog
+	install -m755 -t $(DESTDIR)$(DATADIR)/forksafe/slurm build/epilog
 	for page in $(MAN_PAGES); do \
 		install -Dm644 -t $(DESTDIR)$(MANDIR)/man$${page##*.} $$page || exit; \
 	done
@@ -120,6 +123,7 @@ uninstall-tools:
 		$(addprefix $(LIBDIR)/,$(SONAME) libforksafe.so pkgconfig/forksafe.pc) \
 		$(addprefix $(INCLUDEDIR)/,forksafe.h linux/forksafe.h) \
 		$(addprefix $(UNITDIR)/forksafe-metrics.,service timer) \
+		$(UNITDIR)/forksafe-journal.service \
 		$(addprefix $(MANDIR)/man?/,$(notdir $(MAN_PAGES))))
 	rm -rf $(DESTDIR)$(DATADIR)/forksafe
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)

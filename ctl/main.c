@@ -8,8 +8,8 @@
 #include "ctl/util/phrase.h"
 
 static const struct command *const commands[] = {
-	&run_command,	&explain_command, &doctor_command,
-	&stats_command, &marks_command,	  &policy_command,
+	&run_command, &explain_command, &doctor_command, &stats_command,
+	&marks_command, &policy_command, &log_command, &save_command,
 };
 
 static void print_help(void)

@@ -13,6 +13,8 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 *fsctl stats* [*--json* | *--prometheus* | *--watch*]++
 *fsctl marks* [_PID_] [*--json*]++
 *fsctl policy* *get* | *list* | *set* [_NAME_] [*--diagnose=on*|*off*] [*--persist*]++
+*fsctl log*++
+*fsctl save* *--job* _ID_ *--uid* _UID_ [_DIRECTORY_]++
 *fsctl* *--help* | *--version*
 
 # COMMANDS
@@ -37,7 +39,8 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 
 	*--job* _ID_
 		Only those with _ID_ among the caller's or the peer's job ids. Slurm's
-		can be _JOB_ or _JOB_._STEP_.
+		can be _JOB_ or _JOB_._STEP_. PBS's and LSF's can be _JOB_ or
+		_JOB_[_INDEX_], and PBS's may have the server's name.
 
 	*--follow*
 		Goes on to show new records until it is interrupted.
@@ -75,7 +78,22 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 	CAP_SYS_ADMIN and lasts until the module is unloaded. With *--diagnose=off*
 	no CMA call or crash is recorded. The module's parameters *policy* and
 	*diagnose* set the same at load time, and *--persist* saves them in
-	_/etc/modprobe.d/forksafe.conf_.
+	_/etc/modprobe.d/forksafe.conf_. It then warns of what would spoil the next
+	load: a *blacklist* or *install* line, or a malformed option. If another file
+	overrides the setting, the exit status is 1.
+
+*log*
+	Prints each record once as JSON until it is stopped, for
+	_forksafe-journal.service_. It looks every 2 seconds, waits for the module, and
+	does not keep it loaded. Each user may log 1,024 failures at once and then one
+	a minute, and 64 unprotected forks and then one in ten minutes.
+
+*save*
+	For a scheduler's epilog; needs root. Saves the records of the job _ID_ that the
+	user _UID_ may see, as _DIRECTORY_/_UID_/_ID_._HOST_._TIME_.jsonl, which only that
+	user and root can read. _DIRECTORY_ is _/var/log/forksafe_ by default. A job with no
+	records gets no file. Past 64 MiB, the user's oldest files are removed. The
+	manual's page _monitoring.md_ says more of both commands.
 
 A user sees the marks and records of their own processes only, and not of those
 that are setuid or not dumpable. CAP_SYS_PTRACE sees all. Messages go to standard
@@ -117,10 +135,15 @@ time: bad buffers, crashes and killed children; refusals and capped calls; calls
 to a peer that had exited; unprotected forks. One bug on many nodes of a job gets
 one report. With *--json* the records are printed in that order, each once.
 
-Line prefixes, blank lines, CRLF, a byte-order mark, repeated records and other
-output change nothing. *srun* breaks lines at 1,024 bytes, and only with *--label*
-can the pieces be joined again. A damaged record is named by file and line; the
-rest are merged, and the exit status is 1.
+Line prefixes, blank lines, CRLF, a byte-order mark, colour, repeated records and
+other output change nothing. Nor do *jq .*, *jq -s*, *gzip*, or the JSON of journald,
+Docker or another log around the records. *srun* breaks lines at 1,024 bytes, and
+only with *--label* can the pieces be joined again.
+
+Damaged records, files without a record and nodes that gave an error message are
+named on standard error, and the rest is merged. The exit status is 1 after damage
+or a file that cannot be read, and if input that is not empty gives no record and
+does not say that there are none.
 
 # COUNTERS
 

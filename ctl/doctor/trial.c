@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A real CMA read and write between two siblings, as between two ranks. */
 #include <errno.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -14,6 +13,7 @@
 
 #include "ctl/doctor/trial.h"
 #include "ctl/util/error.h"
+#include "ctl/util/rights.h"
 
 /* The word that is read and written. After fork() it has one address in both children. */
 static pid_t word;
@@ -21,15 +21,13 @@ static pid_t word;
 /* A health check runs as root, and must get the answer that a user's job would. */
 static pid_t start_child(void)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 	const struct rlimit no_core = {};
 	pid_t child = fork();
 
 	if (child < 0)
 		die(EXIT_ERROR, "cannot start a child: %m");
 	if (!child) {
-		syscall(SYS_capset, &header, none);
+		drop_capabilities();
 		setrlimit(RLIMIT_CORE, &no_core);
 	}
 	return child;

@@ -75,11 +75,21 @@ _fsctl_explain() {
 	fi
 }
 
+_fsctl_save() {
+	if [[ $previous == --job || $previous == --uid ]]; then
+		return
+	elif [[ $current == -* ]]; then
+		_fsctl_offer --job --uid --help
+	else
+		compopt -o dirnames
+	fi
+}
+
 _fsctl() {
 	local current=$2 previous=$3 policies='off observe copy share hide'
 	COMPREPLY=()
 	if ((COMP_CWORD == 1)); then
-		_fsctl_offer run explain doctor stats marks policy --help --version
+		_fsctl_offer run explain doctor stats marks policy log save --help --version
 		return
 	fi
 
@@ -89,6 +99,8 @@ _fsctl() {
 	run) _fsctl_run ;;
 	policy) _fsctl_policy ;;
 	explain) _fsctl_explain ;;
+	log) _fsctl_offer --help ;;
+	save) _fsctl_save ;;
 	stats) _fsctl_offer --json --prometheus --watch --help ;;
 	doctor | marks)
 		_fsctl_offer --json --help
