@@ -7,15 +7,15 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "attach.h"
-#include "counters.h"
+#include "base/counters.h"
+#include "base/hook.h"
+#include "base/job.h"
+#include "base/policy.h"
 #include "device.h"
-#include "hook.h"
-#include "job.h"
-#include "plan.h"
-#include "policy.h"
-#include "ranges.h"
-#include "records.h"
+#include "fork/attach.h"
+#include "fork/mark_ioctls.h"
+#include "fork/plan.h"
+#include "record/records.h"
 
 /* One open of the device. Marks do not belong to it, but to the address space. */
 struct session {

@@ -8,13 +8,13 @@
  */
 #include <linux/module.h>
 
+#include "base/parallel.h"
+#include "base/policy.h"
+#include "base/taskwork.h"
 #include "device.h"
-#include "parallel.h"
-#include "policy.h"
+#include "mm/mm.h"
 #include "probes.h"
-#include "process.h"
-#include "records.h"
-#include "taskwork.h"
+#include "record/records.h"
 
 static int __init forksafe_init(void)
 {

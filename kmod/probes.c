@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Every hook that the module has in the kernel, and which are armed together. */
-#include "birth.h"
-#include "call.h"
-#include "cma.h"
-#include "crash.h"
-#include "discover.h"
-#include "exec.h"
+#include "diag/call.h"
+#include "diag/cma.h"
+#include "diag/crash.h"
+#include "diag/exec.h"
+#include "diag/seccomp.h"
+#include "fork/child.h"
+#include "fork/discover.h"
+#include "mm/mm.h"
 #include "probes.h"
-#include "process.h"
-#include "seccomp.h"
 
 /* Armed in this order, and disarmed in the reverse. */
 static const struct {

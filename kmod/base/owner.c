@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Who may see whose addresses. ptrace_may_access() is not exported and needs a
+ * living task, so its rule is restated here, but for security modules and for
+ * the group: users submit jobs under one project's group after another.
+ */
+#include <linux/cred.h>
+#include <linux/security.h>
+#include <linux/user_namespace.h>
+
+#include "base/owner.h"
+
+/* Who holds every capability over @ns from the node's own namespace. */
+static kuid_t creator_of(const struct user_namespace *ns)
+{
+	kuid_t creator = INVALID_UID;
+
+	for (; ns != &init_user_ns; ns = ns->parent)
+		creator = ns->owner;
+	return creator;
+}
+
+void forksafe_owner_get(struct task_struct *task, struct mm_struct *mm,
+			struct forksafe_owner *owner)
+{
+	const struct cred *cred;
+	bool plain;
+
+	rcu_read_lock();
+	cred = __task_cred(task);
+	/* Pairs with commit_creds(), which clears dumpability first. */
+	smp_rmb();
+	plain = uid_eq(cred->uid, cred->euid) && uid_eq(cred->uid, cred->suid) &&
+		gid_eq(cred->gid, cred->egid) && gid_eq(cred->gid, cred->sgid) &&
+		compat_dumpable(task, mm);
+	owner->uid = plain ? cred->uid : INVALID_UID;
+	owner->caps = cred->cap_permitted;
+	owner->user_ns = get_user_ns(cred->user_ns);
+	rcu_read_unlock();
+}
+
+/* Does not sleep. */
+void forksafe_owner_put(struct forksafe_owner *owner)
+{
+	put_user_ns(owner->user_ns);
+}
+
+bool forksafe_owner_is_current(const struct forksafe_owner *owner)
+{
+	const struct cred *cred = current_cred();
+
+	if (!uid_valid(owner->uid) || !uid_eq(owner->uid, cred->euid))
+		return false;
+	if (cred->user_ns == owner->user_ns)
+		return cap_issubset(owner->caps, cred->cap_permitted);
+
+	/* A container's tracer has seen processes that its uid alone could not. */
+	return cred->user_ns == &init_user_ns &&
+	       (!cap_raised(owner->caps, CAP_SYS_PTRACE) ||
+		uid_eq(creator_of(owner->user_ns), cred->euid));
+}
+
+bool forksafe_current_sees_all(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_SYS_PTRACE);
+}
+
+/*
+ * Whose allowance the caller uses. All the uids of a user namespace count as
+ * the user who made it, unless that is root, whose containers hold real users.
+ */
+kuid_t forksafe_current_account(void)
+{
+	const struct user_namespace *ns;
+	kuid_t account = current_uid();
+
+	for (ns = current_user_ns(); ns != &init_user_ns; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			account = ns->owner;
+	return account;
+}

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The Cross Memory Attach calls under way, so that one probe finds what another noted. */
+#include <linux/hash.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "base/quota.h"
+#include "diag/call.h"
+#include "mm/mm.h"
+
+#define CALL_HASH_BITS 10
+
+static struct hlist_bl_head calls[1 << CALL_HASH_BITS];
+
+static struct hlist_bl_head *current_bucket(void)
+{
+	return &calls[hash_ptr(current, CALL_HASH_BITS)];
+}
+
+struct forksafe_call *forksafe_call_begin(void)
+{
+	struct forksafe_call *call = kmalloc(sizeof(*call), GFP_NOWAIT | __GFP_NOWARN);
+	struct hlist_bl_head *bucket = current_bucket();
+
+	if (!call)
+		return NULL;
+	call->task = current;
+	call->quota = NULL;
+	call->peer = NULL;
+	call->refuser = FORKSAFE_CAUSE_UNEXPLAINED;
+
+	hlist_bl_lock(bucket);
+	hlist_bl_add_head(&call->node, bucket);
+	hlist_bl_unlock(bucket);
+	return call;
+}
+
+static struct forksafe_call *find_call(bool unlink)
+{
+	struct hlist_bl_head *bucket = current_bucket();
+	struct forksafe_call *call, *found = NULL;
+	struct hlist_bl_node *node;
+
+	if (hlist_bl_empty(bucket))
+		return NULL;
+
+	hlist_bl_lock(bucket);
+	hlist_bl_for_each_entry(call, node, bucket, node) {
+		if (call->task == current) {
+			found = call;
+			break;
+		}
+	}
+	if (found && unlink)
+		hlist_bl_del(&found->node);
+	hlist_bl_unlock(bucket);
+	return found;
+}
+
+struct forksafe_call *forksafe_call_current(void)
+{
+	return find_call(false);
+}
+
+/* Takes the caller's call out of the table. */
+struct forksafe_call *forksafe_call_end(void)
+{
+	return find_call(true);
+}
+
+static void free_with_peer(struct work_struct *work)
+{
+	struct forksafe_call *call = container_of(work, struct forksafe_call, free_work);
+
+	mmput(call->peer);
+	kfree(call);
+}
+
+void forksafe_call_free(struct forksafe_call *call)
+{
+	if (call->quota)
+		forksafe_quota_return(call->quota);
+	/* The last mmput() sleeps, and not every kernel exports mmput_async(). */
+	if (!call->peer || atomic_add_unless(&call->peer->mm_users, -1, 1)) {
+		kfree(call);
+		return;
+	}
+	INIT_WORK(&call->free_work, free_with_peer);
+	queue_work(forksafe_workqueue, &call->free_work);
+}
+
+/* No handler runs any more, so the calls still in flight are ours. */
+void forksafe_calls_exit(void)
+{
+	struct hlist_bl_node *node, *next;
+	struct forksafe_call *call;
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(calls); i++)
+		hlist_bl_for_each_entry_safe(call, node, next, &calls[i], node)
+			forksafe_call_free(call);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FORKSAFE_CALL_H
+#define FORKSAFE_CALL_H
+
+#include <linux/list_bl.h>
+#include <linux/workqueue.h>
+
+#include "base/taskwork.h"
+#include "diag/transfer.h"
+
+/**
+ * struct forksafe_call - a Cross Memory Attach call; only its own task uses it
+ * @node: in the table while the call is under way
+ * @task: the table's key
+ * @quota: what it counts against, or NULL
+ * @transfer: its arguments, and in the end its result
+ * @peer: a user of the address space, once the kernel has authorised the caller
+ * @refuser: YAMA or SECCOMP if it was seen to refuse the call, or else UNEXPLAINED
+ * @unseen: for seccomp, how many calls had escaped the probes before this one
+ * @work: looks into a failure
+ * @free_work: in case it is the last user of @peer
+ */
+struct forksafe_call {
+	struct hlist_bl_node node;
+	struct task_struct *task;
+	atomic64_t *quota;
+	struct forksafe_transfer transfer;
+	struct mm_struct *peer;
+	enum forksafe_cause refuser;
+	unsigned int unseen;
+	union {
+		struct forksafe_work work;
+		struct work_struct free_work;
+	};
+};
+
+/* None of these sleeps. */
+struct forksafe_call *forksafe_call_begin(void);
+struct forksafe_call *forksafe_call_current(void);
+struct forksafe_call *forksafe_call_end(void);
+void forksafe_call_free(struct forksafe_call *call);
+
+void forksafe_calls_exit(void);
+
+#endif /* FORKSAFE_CALL_H */

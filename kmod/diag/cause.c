@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Why a Cross Memory Attach call failed, or stopped where it did. */
+#include <linux/fs.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "base/counters.h"
+#include "base/job.h"
+#include "diag/call.h"
+#include "diag/cause.h"
+#include "diag/inspect.h"
+#include "diag/refusal.h"
+#include "record/labels.h"
+#include "record/records.h"
+
+/* A copy that runs into a bad page may report up to one unrolled step too few. */
+#define COPY_SLACK 256
+
+static void name_iovec(struct forksafe_record *facts, enum forksafe_side side, unsigned long index,
+		       const struct forksafe_buffer *buffer)
+{
+	facts->side = side;
+	facts->iov_index = index;
+	facts->iov_base = buffer->base;
+	facts->iov_length = buffer->length;
+}
+
+/* What the kernel checks as it copies an array in. */
+static bool blame_array(const struct forksafe_iovecs *iovecs, enum forksafe_side side,
+			struct forksafe_record *facts)
+{
+	struct forksafe_buffer buffer = { .length = iovecs->count };
+	enum forksafe_detail detail = FORKSAFE_DETAIL_NONE;
+	unsigned long i = 0;
+
+	if (iovecs->count > UIO_MAXIOV)
+		detail = FORKSAFE_DETAIL_TOO_MANY;
+	while (!detail && i < iovecs->count) {
+		buffer = (struct forksafe_buffer){};
+		if (forksafe_iovec_read(iovecs, i, &buffer))
+			detail = FORKSAFE_DETAIL_UNREADABLE;
+		else if ((s64)buffer.length < 0)
+			detail = FORKSAFE_DETAIL_TOO_LONG;
+		else
+			i++;
+	}
+	if (!detail)
+		return false;
+
+	name_iovec(facts, side, i, &buffer);
+	facts->cause = FORKSAFE_CAUSE_BAD_IOVEC;
+	facts->detail = detail;
+	facts->address = (unsigned long)forksafe_iovec_address(iovecs, i);
+	return true;
+}
+
+/* The caller's own buffers are checked against the end of user space beforehand. */
+static bool blame_kernel_address(const struct forksafe_iovecs *local, struct forksafe_record *facts)
+{
+	struct forksafe_buffer buffer;
+	unsigned long i;
+
+	for (i = 0; i < local->count && !forksafe_iovec_read(local, i, &buffer); i++) {
+		if (access_ok(u64_to_user_ptr(buffer.base), buffer.length))
+			continue;
+		name_iovec(facts, FORKSAFE_SIDE_LOCAL, i, &buffer);
+		facts->cause = FORKSAFE_CAUSE_KERNEL_ADDRESS;
+		facts->address = max_t(u64, buffer.base, TASK_SIZE_MAX);
+		return true;
+	}
+	return false;
+}
+
+/* In the kernel's order. */
+static void blame_arguments(const struct forksafe_transfer *transfer, struct forksafe_record *facts)
+{
+	if (transfer->flags || blame_array(&transfer->local, FORKSAFE_SIDE_LOCAL, facts))
+		return;
+	if (facts->error != EFAULT || !blame_kernel_address(&transfer->local, facts))
+		blame_array(&transfer->remote, FORKSAFE_SIDE_REMOTE, facts);
+}
+
+/* Leaves @facts alone unless the next byte of this side is bad. */
+static bool blame_buffer(const struct forksafe_iovecs *iovecs, struct mm_struct *mm,
+			 struct forksafe_access access, struct forksafe_record *facts)
+{
+	u64 offset = facts->transferred, next_page;
+	struct forksafe_buffer buffer;
+	unsigned long i;
+
+	for (i = 0;; i++, offset -= buffer.length) {
+		if (i == iovecs->count || forksafe_iovec_read(iovecs, i, &buffer))
+			return false;
+		if (offset < buffer.length)
+			break;
+	}
+
+	access.buffer = buffer.base;
+	access.address = buffer.base + offset;
+	if (!forksafe_inspect(mm, &access, facts)) {
+		next_page = PAGE_ALIGN(access.address + 1);
+		if (access.remote || next_page - access.address > COPY_SLACK ||
+		    next_page - buffer.base >= buffer.length)
+			return false;
+		access.address = next_page;
+		if (!forksafe_inspect(mm, &access, facts))
+			return false;
+	}
+	name_iovec(facts, access.remote ? FORKSAFE_SIDE_REMOTE : FORKSAFE_SIDE_LOCAL, i, &buffer);
+	forksafe_find_gpu(mm, facts);
+	return true;
+}
+
+/* The kernel's order: it looks up the peer's page, then copies. */
+static void blame_buffers(const struct forksafe_call *call, struct forksafe_record *facts)
+{
+	const struct forksafe_transfer *transfer = &call->transfer;
+	const struct forksafe_access remote = { .write = transfer->write, .remote = true };
+	const struct forksafe_access local = { .write = !transfer->write };
+
+	if (!blame_buffer(&transfer->remote, call->peer, remote, facts))
+		blame_buffer(&transfer->local, current->mm, local, facts);
+	if (call->peer == current->mm && forksafe_has_namesake(transfer->pid))
+		facts->detail = FORKSAFE_DETAIL_NAMESAKE;
+}
+
+static void find_cause(const struct forksafe_call *call, struct forksafe_record *facts)
+{
+	if (forksafe_transfer_is_probe(&call->transfer))
+		facts->cause = FORKSAFE_CAUSE_UCX_PROBE;
+	else if (call->refuser)
+		facts->cause = call->refuser;
+	else if (facts->error == EPERM || facts->error == ESRCH)
+		forksafe_explain_refusal(call->transfer.pid, facts);
+	else if (facts->transferred == MAX_RW_COUNT)
+		facts->cause = FORKSAFE_CAUSE_CALL_CAP;
+	else if (call->peer && (!facts->error || facts->error == EFAULT))
+		blame_buffers(call, facts);
+	else if (facts->error == EFAULT || facts->error == EINVAL)
+		blame_arguments(&call->transfer, facts);
+}
+
+/* The number may have been reused, so trust it only if it leads to the same mm. */
+static void name_peer(const struct forksafe_call *call, struct forksafe_report *report)
+{
+	struct task_struct *task;
+
+	rcu_read_lock();
+	task = pid_task(find_vpid(call->transfer.pid), PIDTYPE_PID);
+	if (task && READ_ONCE(task->mm) == call->peer) {
+		report->peer = get_pid(task_tgid(task));
+		get_task_comm(report->facts.peer_comm, task);
+	}
+	rcu_read_unlock();
+	forksafe_labels_read(call->peer, report->facts.peer_labels);
+}
+
+/* In the caller's task work. Records @call unless it turns out to have been complete. */
+void forksafe_call_record(const struct forksafe_call *call)
+{
+	const struct forksafe_transfer *transfer = &call->transfer;
+	struct forksafe_report *report;
+	struct forksafe_record *facts;
+	u64 requested;
+
+	/* A fatal signal also cuts a transfer short, through no fault of a buffer. */
+	if (!current->mm || fatal_signal_pending(current) ||
+	    forksafe_current_job().policy == FORKSAFE_POLICY_OFF)
+		return;
+	requested = forksafe_transfer_size(transfer);
+	if (transfer->result >= 0 && transfer->result >= requested)
+		return;
+
+	report = forksafe_report_new(transfer->write ? FORKSAFE_EVENT_CMA_WRITE :
+						       FORKSAFE_EVENT_CMA_READ);
+	if (!report) {
+		forksafe_records_lost();
+		return;
+	}
+	facts = &report->facts;
+	facts->asked_pid = transfer->pid;
+	facts->requested = requested;
+	if (transfer->result < 0)
+		facts->error = -transfer->result;
+	else
+		facts->transferred = transfer->result;
+
+	find_cause(call, facts);
+	if (call->peer)
+		name_peer(call, report);
+	forksafe_labels_read(current->mm, facts->labels);
+	forksafe_count(facts->cause == FORKSAFE_CAUSE_UCX_PROBE ? FORKSAFE_COUNTER_CMA_PROBES :
+								  FORKSAFE_COUNTER_CMA_FAULTS, 1);
+	forksafe_records_add(report);
+}

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Catching failed process_vm_readv() and process_vm_writev() calls.
+ *
+ * Probes follow each call, and hand one that failed or was short to task work,
+ * which can sleep and runs before the caller learns of the failure.
+ *
+ * EFAULT can come before the kernel's permission check, so the peer's memory is
+ * never looked up by its pid. The only address space that we inspect is the one
+ * that the kernel went on to pin pages in.
+ */
+#include <linux/compat.h>
+#include <linux/sched/mm.h>
+
+#include "base/counters.h"
+#include "base/quota.h"
+#include "diag/call.h"
+#include "diag/cause.h"
+#include "diag/cma.h"
+#include "diag/seccomp.h"
+
+/* The arguments of process_vm_rw(). */
+enum { ARG_PID, ARG_LVEC, ARG_LIOVCNT, ARG_RVEC, ARG_RIOVCNT, ARG_FLAGS, ARG_WRITE };
+
+static void explain_call(struct forksafe_work *work)
+{
+	struct forksafe_call *call = container_of(work, struct forksafe_call, work);
+
+	forksafe_call_record(call);
+	forksafe_call_free(call);
+}
+
+static struct forksafe_iovecs iovecs_argument(struct pt_regs *regs, unsigned int first)
+{
+	return (struct forksafe_iovecs){
+		.array = (const void __user *)regs_get_kernel_argument(regs, first),
+		.count = regs_get_kernel_argument(regs, first + 1),
+		.compat = in_compat_syscall(),
+	};
+}
+
+static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	atomic64_t *quota = forksafe_quota_take(FORKSAFE_QUOTA_CMA);
+	struct forksafe_call *call;
+
+	forksafe_seccomp_passed();
+	call = quota ? forksafe_call_begin() : NULL;
+	if (!call) {
+		if (quota)
+			forksafe_quota_return(quota);
+		forksafe_count(FORKSAFE_COUNTER_CMA_MISSED, 1);
+		return 1;
+	}
+	call->quota = quota;
+	call->transfer.pid = regs_get_kernel_argument(regs, ARG_PID);
+	call->transfer.local = iovecs_argument(regs, ARG_LVEC);
+	call->transfer.remote = iovecs_argument(regs, ARG_RVEC);
+	call->transfer.flags = regs_get_kernel_argument(regs, ARG_FLAGS);
+	call->transfer.write = (int)regs_get_kernel_argument(regs, ARG_WRITE);
+	call->work.run = explain_call;
+	return 0;
+}
+
+/* Kept as a user, since the peer of a failed call is often about to die. */
+static int on_pin(struct kprobe *probe, struct pt_regs *regs)
+{
+	struct forksafe_call *call = forksafe_call_current();
+
+	if (call && !call->peer) {
+		call->peer = (struct mm_struct *)regs_get_kernel_argument(regs, 0);
+		mmget(call->peer);
+	}
+	return 0;
+}
+
+static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct forksafe_call *call = forksafe_call_end();
+
+	if (!call)
+		return 0;
+
+	call->transfer.result = regs_return_value(regs);
+	if (!forksafe_transfer_surely_complete(&call->transfer)) {
+		if (forksafe_work_queue_from_reserve(&call->work))
+			return 0;
+		forksafe_count(FORKSAFE_COUNTER_CMA_MISSED, 1);
+	}
+	forksafe_call_free(call);
+	return 0;
+}
+
+struct forksafe_hook forksafe_cma_hook = {
+	.name = "cma",
+	.feature = FORKSAFE_FEATURE_CMA,
+	.kprobes = { { .symbol_name = "pin_user_pages_remote", .pre_handler = on_pin } },
+	.kretprobes = { {
+		.kp.symbol_name = "process_vm_rw",
+		.entry_handler = on_entry,
+		.handler = on_return,
+		.maxactive = FORKSAFE_MAX_IN_FLIGHT,
+	} },
+};
+
+static int on_yama_refusal(struct kprobe *probe, struct pt_regs *regs)
+{
+	struct forksafe_call *call = forksafe_call_current();
+
+	if (call)
+		call->refuser = FORKSAFE_CAUSE_YAMA;
+	return 0;
+}
+
+/* Yama calls this when it says no, and only then. */
+struct forksafe_hook forksafe_yama_hook = {
+	.name = "yama",
+	.feature = FORKSAFE_FEATURE_YAMA,
+	.kprobes = { { .symbol_name = "report_access", .pre_handler = on_yama_refusal } },
+};
+
+/* Calls that found every slot of the kretprobe taken. */
+unsigned int forksafe_cma_unseen(void)
+{
+	return READ_ONCE(forksafe_cma_hook.kretprobes->nmissed);
+}

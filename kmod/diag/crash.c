@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Crashes on a bad buffer. The signal, its handler and the core dump are left alone.
+ *
+ * A fault is looked at when its signal is raised, while the mappings are as it
+ * found them. With no handler it is recorded at once. Otherwise the program may go
+ * on, as a JVM does, so the report waits with its thread. It is recorded only if
+ * the handler raises the signal again, or the thread fails while still inside it.
+ */
+#include <linux/binfmts.h>
+#include <linux/hashtable.h>
+#include <linux/ptrace.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
+#include <linux/slab.h>
+
+#include "base/counters.h"
+#include "base/job.h"
+#include "base/taskwork.h"
+#include "diag/crash.h"
+#include "diag/inspect.h"
+#include "mm/history.h"
+#include "record/labels.h"
+#include "record/records.h"
+
+/* What the kernel itself puts on the stack for a handler, at the least. */
+#define MIN_SIGNAL_FRAME 1024
+
+/**
+ * struct fault - a thread's last SIGSEGV or SIGBUS
+ * @node: in the table while its report waits
+ * @task: the table's key; not a reference, as its exit takes the fault out
+ * @signal: which
+ * @address: as the handler is told
+ * @stack: the stack pointer at the fault; a handler runs below it
+ * @unhandled: it will kill the process
+ * @raised_again: the thread has since sent the same signal to its own process
+ * @handler_mask: what the thread blocks while it is in the handler
+ * @report: once the fault has been looked at
+ * @surveyed: in jiffies, when the report's labels and GPU were looked for
+ * @work: looks at it, and later records it
+ */
+struct fault {
+	struct hlist_node node;
+	struct task_struct *task;
+	int signal;
+	unsigned long address;
+	unsigned long stack;
+	bool unhandled;
+	bool raised_again;
+	sigset_t handler_mask;
+	struct forksafe_report *report;
+	unsigned long surveyed;
+	struct forksafe_work work;
+};
+
+static DEFINE_HASHTABLE(waiting, 10);
+/* Nests inside the signal lock, so interrupts must be off. */
+static DEFINE_SPINLOCK(waiting_lock);
+
+static void free_fault(struct fault *fault)
+{
+	if (fault)
+		forksafe_report_free(fault->report);
+	kfree(fault);
+}
+
+static struct fault *take_waiting(void)
+{
+	struct fault *fault;
+	unsigned long flags;
+
+	/* Keeps the exits of all other threads off the lock. */
+	if (hlist_empty(&waiting[hash_min((unsigned long)current, HASH_BITS(waiting))]))
+		return NULL;
+
+	spin_lock_irqsave(&waiting_lock, flags);
+	hash_for_each_possible(waiting, fault, node, (unsigned long)current) {
+		if (fault->task == current) {
+			hash_del(&fault->node);
+			break;
+		}
+	}
+	spin_unlock_irqrestore(&waiting_lock, flags);
+	return fault;
+}
+
+static void keep_waiting(struct fault *fault)
+{
+	unsigned long flags;
+	bool armed;
+
+	spin_lock_irqsave(&waiting_lock, flags);
+	armed = forksafe_hook_armed(&forksafe_crash_hook);
+	if (armed)
+		hash_add(waiting, &fault->node, (unsigned long)current);
+	spin_unlock_irqrestore(&waiting_lock, flags);
+	if (!armed)
+		free_fault(fault);
+}
+
+static void record_fault(struct forksafe_work *work)
+{
+	struct fault *fault = container_of(work, struct fault, work);
+
+	forksafe_count(FORKSAFE_COUNTER_CRASHES, 1);
+	forksafe_records_add(fault->report);
+	kfree(fault);
+}
+
+/* A runtime may fault thousands of times a second, and this is the dear part. */
+static void survey_process(struct fault *fault, const struct fault *last)
+{
+	struct forksafe_record *facts = &fault->report->facts;
+
+	if (last && !fault->unhandled && last->report->facts.cause == facts->cause &&
+	    time_before(jiffies, last->surveyed + HZ)) {
+		memcpy(facts->labels, last->report->facts.labels, sizeof(facts->labels));
+		memcpy(facts->gpu, last->report->facts.gpu, sizeof(facts->gpu));
+		fault->surveyed = last->surveyed;
+		return;
+	}
+	forksafe_labels_read(current->mm, facts->labels);
+	forksafe_find_gpu(current->mm, facts);
+	fault->surveyed = jiffies;
+}
+
+static bool make_report(struct fault *fault)
+{
+	const struct forksafe_access access = { .address = fault->address, .crash = true };
+
+	if (!current->mm || !fault->address || forksafe_current_job().policy == FORKSAFE_POLICY_OFF)
+		return false;
+	fault->report = forksafe_report_new(FORKSAFE_EVENT_CRASH);
+	if (!fault->report)
+		return false;
+	fault->report->facts.side = FORKSAFE_SIDE_LOCAL;
+	fault->report->facts.signal = fault->signal;
+	return forksafe_inspect(current->mm, &access, &fault->report->facts);
+}
+
+static void look_at_fault(struct forksafe_work *work)
+{
+	struct fault *fault = container_of(work, struct fault, work), *last = take_waiting();
+
+	if (make_report(fault)) {
+		survey_process(fault, last);
+		if (fault->unhandled)
+			record_fault(work);
+		else
+			keep_waiting(fault);
+	} else {
+		free_fault(fault);
+	}
+	free_fault(last);
+}
+
+/* Under the signal lock. A forced signal has lost its handler if it was blocked. */
+static void note_fault(int signal, unsigned long address)
+{
+	const struct sighand_struct *handlers = rcu_dereference_protected(current->sighand, true);
+	const struct sigaction *action = &handlers->action[signal - 1].sa;
+	struct fault *fault = kzalloc(sizeof(*fault), GFP_NOWAIT | __GFP_NOWARN);
+
+	if (fault) {
+		fault->task = current;
+		fault->signal = signal;
+		fault->address = address;
+		fault->stack = current_user_stack_pointer();
+		fault->unhandled = action->sa_handler == SIG_DFL;
+		sigorsets(&fault->handler_mask, &current->blocked, &action->sa_mask);
+		if (!(action->sa_flags & SA_NODEFER))
+			sigaddset(&fault->handler_mask, signal);
+		fault->work.run = look_at_fault;
+		if (forksafe_work_queue_from_reserve(&fault->work))
+			return;
+	}
+	kfree(fault);
+	free_fault(take_waiting());
+}
+
+static void on_signal(void *unused, int signal, struct kernel_siginfo *info,
+		      struct task_struct *task, int group, int result)
+{
+	struct fault *fault;
+
+	if ((signal != SIGSEGV && signal != SIGBUS) || in_interrupt() ||
+	    !same_thread_group(task, current) || info <= SEND_SIG_PRIV)
+		return;
+
+	if (!SI_FROMUSER(info)) {
+		if (task == current)
+			note_fault(signal, info->si_code == SI_KERNEL ? 0 :
+						   (unsigned long)info->si_addr);
+		return;
+	}
+	fault = take_waiting();
+	if (fault) {
+		fault->raised_again |= signal == fault->signal;
+		keep_waiting(fault);
+	}
+}
+
+static bool was_fatal(struct fault *fault, int exit_code)
+{
+	unsigned long stack = current_user_stack_pointer();
+	sigset_t blocked = current->blocked;
+
+	if (fault->raised_again && (exit_code & 0x7f) == fault->signal)
+		return true;
+
+	/* A plain longjmp() leaves the mask as the handler had it. */
+	if (!on_sig_stack(stack) && stack + MIN_SIGNAL_FRAME > fault->stack)
+		return false;
+
+	/* abort() unblocks its signal. */
+	sigdelset(&blocked, SIGABRT);
+	sigdelset(&fault->handler_mask, SIGABRT);
+	return exit_code && sigismember(&blocked, fault->signal) &&
+	       sigequalsets(&blocked, &fault->handler_mask);
+}
+
+/* Task work still runs after this, and before the parent hears of the exit. */
+static void on_exit(void *unused, COMPAT_EXIT_TRACE_ARGUMENTS)
+{
+	struct fault *fault = take_waiting();
+
+	if (!fault)
+		return;
+	fault->work.run = record_fault;
+	if (!was_fatal(fault, current->exit_code) ||
+	    !forksafe_work_queue_from_reserve(&fault->work))
+		free_fault(fault);
+}
+
+static void start_history(struct forksafe_work *work)
+{
+	if (current->mm)
+		forksafe_history_start(NULL, 0);
+}
+
+static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
+		    struct linux_binprm *program)
+{
+	static struct forksafe_work work = { .run = start_history };
+
+	free_fault(take_waiting());
+	if (forksafe_current_job().policy > FORKSAFE_POLICY_OFF)
+		forksafe_work_queue_from_reserve(&work);
+}
+
+static void forget_all(void)
+{
+	struct hlist_node *next;
+	unsigned int bucket;
+	struct fault *fault;
+
+	spin_lock_irq(&waiting_lock);
+	hash_for_each_safe(waiting, bucket, next, fault, node) {
+		hash_del(&fault->node);
+		free_fault(fault);
+	}
+	spin_unlock_irq(&waiting_lock);
+}
+
+struct forksafe_hook forksafe_crash_hook = {
+	.name = "crash",
+	.feature = FORKSAFE_FEATURE_CRASH,
+	.traces = {
+		{ "sched_process_exit", on_exit },
+		{ "sched_process_exec", on_exec },
+		{ "signal_generate", on_signal },
+	},
+	.disarmed = forget_all,
+};

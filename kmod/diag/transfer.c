@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The iovecs of a Cross Memory Attach call. They are read again from the caller,
+ * who can have changed them. That can spoil its own report, but shows only memory
+ * that it was allowed to read.
+ */
+#include <linux/overflow.h>
+#include <linux/uaccess.h>
+
+#include "diag/transfer.h"
+
+union raw_iovec {
+	u64 native[2];
+	u32 compat[2];
+};
+
+static size_t entry_size(const struct forksafe_iovecs *iovecs)
+{
+	return iovecs->compat ? sizeof_field(union raw_iovec, compat) : sizeof(union raw_iovec);
+}
+
+const void __user *forksafe_iovec_address(const struct forksafe_iovecs *iovecs, unsigned long index)
+{
+	return iovecs->array + index * entry_size(iovecs);
+}
+
+static int read_iovec(const struct forksafe_iovecs *iovecs, unsigned long index, bool may_fault,
+		      struct forksafe_buffer *buffer)
+{
+	const void __user *from = forksafe_iovec_address(iovecs, index);
+	size_t size = entry_size(iovecs);
+	union raw_iovec raw;
+
+	if (may_fault ? copy_from_user(&raw, from, size) : copy_from_user_nofault(&raw, from, size))
+		return -EFAULT;
+	buffer->base = iovecs->compat ? raw.compat[0] : raw.native[0];
+	buffer->length = iovecs->compat ? (s64)(s32)raw.compat[1] : raw.native[1];
+	return 0;
+}
+
+int forksafe_iovec_read(const struct forksafe_iovecs *iovecs, unsigned long index,
+			struct forksafe_buffer *buffer)
+{
+	return read_iovec(iovecs, index, true, buffer);
+}
+
+static int total_length(const struct forksafe_iovecs *iovecs, bool may_fault, u64 *total)
+{
+	struct forksafe_buffer buffer;
+	unsigned long i;
+
+	if (iovecs->count > UIO_MAXIOV)
+		return -EINVAL;
+	for (*total = 0, i = 0; i < iovecs->count; i++) {
+		if (read_iovec(iovecs, i, may_fault, &buffer))
+			return -EFAULT;
+		if (check_add_overflow(*total, buffer.length, total))
+			*total = U64_MAX;
+	}
+	return 0;
+}
+
+/* How many bytes a complete transfer moves; zero if an array cannot be read. */
+u64 forksafe_transfer_size(const struct forksafe_transfer *transfer)
+{
+	u64 local, remote;
+
+	if (total_length(&transfer->local, true, &local) ||
+	    total_length(&transfer->remote, true, &remote))
+		return 0;
+	return min(local, remote);
+}
+
+static bool used_up(const struct forksafe_iovecs *iovecs, u64 moved)
+{
+	u64 total;
+
+	return !total_length(iovecs, false, &total) && moved >= total;
+}
+
+/* Does not sleep, and so may not be able to tell. */
+bool forksafe_transfer_surely_complete(const struct forksafe_transfer *transfer)
+{
+	return transfer->result >= 0 && (used_up(&transfer->local, transfer->result) ||
+					 used_up(&transfer->remote, transfer->result));
+}
+
+/*
+ * UCX tests its permission with one iovec, given for both sides, that points at itself
+ * or, after 1.22, is as long as itself and NULL. An EFAULT is the answer hoped for.
+ */
+bool forksafe_transfer_is_probe(const struct forksafe_transfer *transfer)
+{
+	const struct forksafe_iovecs *local = &transfer->local, *remote = &transfer->remote;
+	struct forksafe_buffer buffer;
+
+	return !transfer->write && local->array == remote->array && local->count == 1 &&
+	       remote->count == 1 && !forksafe_iovec_read(local, 0, &buffer) &&
+	       (buffer.base ? buffer.base == (unsigned long)local->array :
+			      buffer.length == entry_size(local));
+}

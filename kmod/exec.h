@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef FORKSAFE_EXEC_H
-#define FORKSAFE_EXEC_H
-
-#include "hook.h"
-
-extern struct forksafe_hook forksafe_exec_hook;
-
-#endif /* FORKSAFE_EXEC_H */

@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * What a fork does with each mapping. One that is left alone gets the kernel's
+ * own copy, which is exact but for hugetlb memory on old kernels. So a mapping
+ * is taken only if it is marked throughout and nothing about it is in doubt.
+ */
+#include <linux/mman.h>
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+
+#include "base/array.h"
+#include "base/policy.h"
+#include "base/vma.h"
+#include "fork/child.h"
+#include "fork/plan.h"
+#include "mm/mm.h"
+
+/* Below this, a mapping of its own costs more than sharing saves. */
+#define MIN_SHARED_BYTES SZ_256K
+
+/* Flags known to keep their meaning over snapshot pages. Any other rules it out. */
+#define SHAREABLE_FLAGS								\
+	(VM_ACCESS_FLAGS | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_ACCOUNT |	\
+	 VM_NORESERVE | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ |	\
+	 VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | VM_NOHUGEPAGE | VM_MIXEDMAP |	\
+	 VM_MTE_ALLOWED)
+#define HUGETLB_FLAGS (VM_HUGETLB | VM_DONTEXPAND)
+
+/* Would copy-on-write take a pinned page of @vma away from the parent? */
+bool forksafe_stock_fork_corrupts(struct vm_area_struct *vma)
+{
+	return !FORK_COPIES_PINNED_HUGETLB && is_vm_hugetlb_page(vma) &&
+	       !(vma->vm_flags & (VM_MAYSHARE | VM_DONTCOPY));
+}
+
+static bool is_plain_anonymous(struct vm_area_struct *vma)
+{
+	return vma_is_anonymous(vma) && !vma->vm_file && !vma->vm_private_data;
+}
+
+static bool can_snapshot(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	bool share = plan->policy == FORKSAFE_POLICY_SHARE;
+
+	/* Without an anon_vma nothing is pinned, and the kernel's copy is free. */
+	if (!vma->anon_vma || vma_pages(vma) > FORKSAFE_MAX_IMAGE_PAGES)
+		return false;
+
+	/* Some kernels map their own copy of a huge page writable, whatever the protection. */
+	if (is_vm_hugetlb_page(vma))
+		return (share || !(vma->vm_flags & VM_WRITE)) &&
+		       !(vma->vm_flags & ~(SHAREABLE_FLAGS | HUGETLB_FLAGS)) &&
+		       forksafe_birth_can_refill();
+
+	/* Not /dev/zero either: with a file, VM_MIXEDMAP would leak the child's huge pages. */
+	return share && is_plain_anonymous(vma) && !(vma->vm_flags & ~SHAREABLE_FLAGS) &&
+	       vma->vm_end - vma->vm_start >= MIN_SHARED_BYTES;
+}
+
+/* The program's own advice wins. */
+static bool can_omit(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	return plan->policy == FORKSAFE_POLICY_HIDE && (vma->vm_file || is_plain_anonymous(vma)) &&
+	       !forksafe_vma_is_drivers(vma) &&
+	       !(vma->vm_flags & (VM_DONTCOPY | VM_WIPEONFORK | VM_GROWSDOWN));
+}
+
+static bool next_run(const struct forksafe_plan *plan, struct vm_area_struct *vma,
+		     enum forksafe_rounding rounding, unsigned long from, struct forksafe_run *run)
+{
+	*run = (struct forksafe_run){ from, vma->vm_end };
+	return plan->process && from < vma->vm_end &&
+	       forksafe_marks_first_run(&plan->process->marks, forksafe_vma_page_size(vma),
+					rounding, run);
+}
+
+static bool is_whole(const struct forksafe_run *run, const struct vm_area_struct *vma)
+{
+	return run->start == vma->vm_start && run->end == vma->vm_end;
+}
+
+static bool marked_throughout(const struct forksafe_plan *plan, struct vm_area_struct *vma,
+			      enum forksafe_rounding rounding)
+{
+	struct forksafe_run run;
+
+	return next_run(plan, vma, rounding, vma->vm_start, &run) && is_whole(&run, vma);
+}
+
+static bool is_absent(struct page *page)
+{
+	return !page;
+}
+
+static bool is_pinned(struct page *page)
+{
+	return page && compat_page_maybe_pinned(page);
+}
+
+static bool any_huge_page(struct vm_area_struct *vma, bool (*matches)(struct page *page))
+{
+	unsigned long address;
+	bool found = false;
+	struct page *page;
+
+	for (address = vma->vm_start; address < vma->vm_end && !found;
+	     address += forksafe_vma_page_size(vma)) {
+		if (compat_get_user_pages(vma->vm_mm, address, 1, FOLL_FORCE | FOLL_NO_HOLES,
+					  &page) <= 0)
+			page = NULL;
+		found = matches(page);
+		if (page)
+			put_page(page);
+		if (fatal_signal_pending(current))
+			break;
+		cond_resched();
+	}
+	return found;
+}
+
+/*
+ * A snapshot cannot be swapped, so it may be as large as what the process could
+ * pin. Nor is it worth walking marks that are far larger than the memory in use.
+ */
+static unsigned long snapshot_budget(struct mm_struct *mm)
+{
+	unsigned long in_use = get_mm_rss(mm) + atomic64_read(&mm->pinned_vm);
+	unsigned long pages = 2 * in_use + (SZ_1G >> PAGE_SHIFT);
+	unsigned long lockable = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+
+	if (lockable < pages && !ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK))
+		return lockable;
+	return pages;
+}
+
+void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_terms terms)
+{
+	plan->process = forksafe_process_of(current->mm);
+	plan->policy = terms.policy;
+	plan->alone = terms.adopted && atomic_read(&current->mm->mm_users) == 1;
+	plan->budget = snapshot_budget(current->mm);
+}
+
+/* By its marks alone, so it can be asked of a mapping that is hidden. */
+bool forksafe_plan_hides_all_of(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	return plan->policy == FORKSAFE_POLICY_HIDE &&
+	       marked_throughout(plan, vma, FORKSAFE_WHOLE_PAGES);
+}
+
+/*
+ * Unmarked pages keep the kernel's copy-on-write, which is atomic and free. But
+ * nobody splits an adopted process's mappings, so there a few may come along.
+ */
+static bool marked_enough(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	if (!plan->alone || !plan->process)
+		return marked_throughout(plan, vma, FORKSAFE_TOUCHED_PAGES);
+	return forksafe_marks_bytes(&plan->process->marks, forksafe_vma_page_size(vma),
+				    vma->vm_start, vma->vm_end) >=
+	       (vma->vm_end - vma->vm_start) / 4 * 3;
+}
+
+enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	struct forksafe_run run;
+
+	if (can_omit(plan, vma) && forksafe_plan_hides_all_of(plan, vma))
+		return FORKSAFE_OMIT;
+
+	/* Look for pins too: a registration that nobody marked must not be corrupted. */
+	if (forksafe_stock_fork_corrupts(vma)) {
+		if (next_run(plan, vma, FORKSAFE_TOUCHED_PAGES, vma->vm_start, &run) ||
+		    (compat_mm_has_pinned(vma->vm_mm) && vma->anon_vma &&
+		     any_huge_page(vma, is_pinned)))
+			return FORKSAFE_SNAPSHOT;
+		return FORKSAFE_LEAVE;
+	}
+
+	if (!can_snapshot(plan, vma) || vma_pages(vma) > plan->budget || !marked_enough(plan, vma))
+		return FORKSAFE_LEAVE;
+	/* Reading an absent huge page would take one from the node's pool. */
+	if (is_vm_hugetlb_page(vma) ? any_huge_page(vma, is_absent) :
+				      compat_has_unflagged_guards(vma))
+		return FORKSAFE_LEAVE;
+	plan->budget -= vma_pages(vma);
+	return FORKSAFE_SNAPSHOT;
+}
+
+struct span_list {
+	struct forksafe_span *spans;
+	u32 count;
+	u32 capacity;
+};
+
+static u32 advice_of(const struct vm_area_struct *vma)
+{
+	if (vma->vm_flags & VM_SEQ_READ)
+		return MADV_SEQUENTIAL;
+	return vma->vm_flags & VM_RAND_READ ? MADV_RANDOM : MADV_NORMAL;
+}
+
+static void add_spans(struct span_list *list, const struct forksafe_plan *plan,
+		      struct vm_area_struct *vma, enum forksafe_rounding rounding,
+		      unsigned long min_bytes)
+{
+	struct forksafe_run run = { .end = vma->vm_start };
+
+	while (list->count < list->capacity && next_run(plan, vma, rounding, run.end, &run)) {
+		if (!is_whole(&run, vma) && run.end - run.start >= min_bytes)
+			list->spans[list->count++] = (struct forksafe_span){
+				.address = run.start,
+				.length = run.end - run.start,
+				.advice = advice_of(vma),
+			};
+		cond_resched();
+	}
+}
+
+static void find_spans(struct span_list *list, enum forksafe_policy policy)
+{
+	struct vm_area_struct *vma;
+	struct forksafe_plan plan;
+
+	mmap_read_lock(current->mm);
+	forksafe_plan_init(&plan, (struct forksafe_terms){ policy });
+	for_each_mapping(vma, current->mm, 0, ULONG_MAX) {
+		if (can_omit(&plan, vma))
+			add_spans(list, &plan, vma, FORKSAFE_WHOLE_PAGES, 0);
+		/* Both for hugetlb only, whose mappings never merge, so the first split stays. */
+		if (forksafe_stock_fork_corrupts(vma) || can_snapshot(&plan, vma))
+			add_spans(list, &plan, vma, FORKSAFE_TOUCHED_PAGES, MIN_SHARED_BYTES);
+	}
+	mmap_read_unlock(current->mm);
+}
+
+int forksafe_plan_get_spans(struct forksafe_get_spans *arg)
+{
+	struct forksafe_process *process = forksafe_process_of(current->mm);
+	struct span_list list = {};
+	int err;
+
+	err = forksafe_array_check(&arg->spans);
+	if (err)
+		return err;
+	if (!process || !READ_ONCE(process->policy))
+		return -ENOTCONN;
+
+	if (forksafe_policy_protects(process->policy) && !forksafe_marks_empty(&process->marks)) {
+		list.capacity = min_t(u32, arg->spans.count, FORKSAFE_MAX_SPANS);
+		list.spans = kvmalloc_array(list.capacity, sizeof(*list.spans), GFP_KERNEL_ACCOUNT);
+		if (!list.spans)
+			return -ENOMEM;
+		find_spans(&list, process->policy);
+	}
+	err = forksafe_array_fill(&arg->spans, list.spans, sizeof(*list.spans), list.count);
+	kvfree(list.spans);
+	return err;
+}
