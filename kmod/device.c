@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/forksafe: checks and copies each ioctl's argument, and hands it on. */
+/* This is /dev/forksafe. It checks and copies each ioctl's argument, and hands it on. */
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -7,17 +7,20 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "base/array.h"
 #include "base/counters.h"
 #include "base/hook.h"
 #include "base/job.h"
 #include "base/policy.h"
 #include "device.h"
+#include "diag/cma.h"
 #include "fork/attach.h"
+#include "fork/discover.h"
 #include "fork/mark_ioctls.h"
 #include "fork/plan.h"
 #include "record/records.h"
 
-/* One open of the device. Marks do not belong to it, but to the address space. */
+/* This is one open of the device. Marks do not belong to it, but to the mm. */
 struct session {
 	struct mutex lock; /* guards job */
 	struct forksafe_job *job;
@@ -101,7 +104,25 @@ static int list_marks(struct session *session, union argument *arg)
 
 static int get_counters(struct session *session, union argument *arg)
 {
-	return forksafe_counters_get(&arg->get_counters);
+	struct forksafe_array *array = &arg->get_counters.values;
+	u64 values[FORKSAFE_NR_COUNTERS + FORKSAFE_NR_CAUSES];
+	unsigned int i;
+	int err;
+
+	err = forksafe_array_check(array);
+	if (err)
+		return err;
+
+	for (i = 0; i < ARRAY_SIZE(values); i++)
+		values[i] = forksafe_counter_sum(i);
+	values[FORKSAFE_COUNTER_CMA_MISSED] += forksafe_hook_missed(&forksafe_cma_hook);
+	values[FORKSAFE_COUNTER_REGISTRATIONS_MISSED] +=
+		forksafe_hook_missed(&forksafe_discovery_hook);
+
+	if (arg->header.flags & FORKSAFE_COUNT_CAUSES)
+		return forksafe_array_fill(array, values + FORKSAFE_NR_COUNTERS, sizeof(*values),
+					   FORKSAFE_NR_CAUSES);
+	return forksafe_array_fill(array, values, sizeof(*values), FORKSAFE_NR_COUNTERS);
 }
 
 static int read_records(struct session *session, union argument *arg)

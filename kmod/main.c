@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * forksafe: exact, cheap forks of pinned memory, and records of failed Cross
- * Memory Attach calls.
+ * forksafe gives the children of fork() exact and cheap copies of pinned memory, and
+ * records why Cross Memory Attach calls fail. docs/architecture.md is the place to start.
  *
  * Descriptors, anchors and queued task work each pin the module. At unload only
- * the probes and the watched address spaces are left, and the probes go first.
+ * the probes and the watched mms are left, and the probes go first.
  */
 #include <linux/module.h>
 
@@ -12,9 +12,36 @@
 #include "base/policy.h"
 #include "base/taskwork.h"
 #include "device.h"
+#include "diag/call.h"
+#include "diag/cma.h"
+#include "diag/crash.h"
+#include "diag/exec.h"
+#include "diag/seccomp.h"
+#include "fork/child.h"
+#include "fork/discover.h"
 #include "mm/mm.h"
-#include "probes.h"
 #include "record/records.h"
+
+/* These are all the places where the module hooks into the kernel. */
+static struct forksafe_hook *const hooks[] = {
+	&forksafe_fork_hook,
+	&forksafe_child_hook,
+	&forksafe_teardown_hook,
+	&forksafe_discovery_hook,
+	&forksafe_cma_hook,
+	&forksafe_yama_hook,
+	&forksafe_seccomp_hook,
+	&forksafe_crash_hook,
+	&forksafe_exec_hook,
+};
+
+static void remove_hooks(void)
+{
+	forksafe_discover_exit();
+	forksafe_hooks_exit();
+	forksafe_calls_exit();
+	forksafe_mm_exit();
+}
 
 static int __init forksafe_init(void)
 {
@@ -26,33 +53,32 @@ static int __init forksafe_init(void)
 	err = forksafe_records_init();
 	if (err)
 		goto exit_page;
-	err = forksafe_parallel_init();
+	err = forksafe_taskwork_init();
 	if (err)
 		goto exit_records;
-	err = forksafe_process_init();
+	err = forksafe_parallel_init();
+	if (err)
+		goto exit_taskwork;
+	err = forksafe_hooks_init(hooks, ARRAY_SIZE(hooks));
 	if (err)
 		goto exit_parallel;
-	err = forksafe_probes_init();
-	if (err)
-		goto exit_process;
+	forksafe_discover_init();
 	err = forksafe_policy_init();
 	if (err)
-		goto exit_probes;
+		goto exit_hooks;
 	err = forksafe_device_init();
 	if (err)
 		goto exit_policy;
-	/* Last, so that no probe can queue work while the load may still fail. */
-	forksafe_taskwork_init();
+	forksafe_taskwork_start();
 	return 0;
 
 exit_policy:
 	forksafe_policy_exit();
-exit_probes:
-	forksafe_probes_exit();
-exit_process:
-	forksafe_process_exit();
+exit_hooks:
+	remove_hooks();
 exit_parallel:
 	forksafe_parallel_exit();
+exit_taskwork:
 	forksafe_taskwork_exit();
 exit_records:
 	forksafe_records_exit();
@@ -65,8 +91,7 @@ static void __exit forksafe_exit(void)
 {
 	forksafe_device_exit();
 	forksafe_policy_exit();
-	forksafe_probes_exit();
-	forksafe_process_exit();
+	remove_hooks();
 	forksafe_parallel_exit();
 	forksafe_taskwork_exit();
 	forksafe_records_exit();

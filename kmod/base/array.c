@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Filling user arrays whose entries may be older or newer than ours. */
+/* Copies arrays to user space, whose entries may be shorter or longer than ours. */
 #include <linux/uaccess.h>
 
 #include "base/array.h"
@@ -9,7 +9,7 @@ int forksafe_array_check(const struct forksafe_array *array)
 	return array->entry_size && array->entry_size <= PAGE_SIZE ? 0 : -EINVAL;
 }
 
-/* Copies out as many of @count entries as fit. May fault: hold no lock. */
+/* Copies out as many of @count entries as fit. It can fault, so the caller holds no lock. */
 int forksafe_array_fill(struct forksafe_array *array, const void *entries, size_t entry_size,
 			u32 count)
 {

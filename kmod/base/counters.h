@@ -9,7 +9,7 @@
 #define FORKSAFE_NR_COUNTERS	(FORKSAFE_COUNTER_REGISTRATIONS_MISSED + 1)
 #define FORKSAFE_NR_CAUSES	(FORKSAFE_CAUSE_FORK_COPIES + 1)
 
-/* The causes follow the counters. */
+/* The number of records for each cause is stored after the counters. */
 struct forksafe_counters {
 	long value[FORKSAFE_NR_COUNTERS + FORKSAFE_NR_CAUSES];
 };
@@ -26,6 +26,6 @@ static inline void forksafe_count_cause(enum forksafe_cause cause)
 	this_cpu_inc(forksafe_counters.value[FORKSAFE_NR_COUNTERS + cause]);
 }
 
-int forksafe_counters_get(struct forksafe_get_counters *arg);
+u64 forksafe_counter_sum(unsigned int index);
 
 #endif /* FORKSAFE_COUNTERS_H */

@@ -1,35 +1,53 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Registering and arming probes. A kernel that lacks one loses that feature alone. */
+/*
+ * Registers and arms the module's kprobes, kretprobes and tracepoint probes. A kernel
+ * that lacks one loses only the features that depend on it.
+ */
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
+#include <linux/string.h>
 #include <linux/tracepoint.h>
 
 #include "base/hook.h"
 
-/* Guards every hook. Taken after the policy's lock, and before the kernel's probe locks. */
+/* Guards every hook. It is taken after policy_lock, and before the kernel's kprobe_mutex. */
 static DEFINE_MUTEX(hooks_lock);
+static struct forksafe_hook *const *hooks;
+static unsigned int nr_hooks;
+static unsigned int users[FORKSAFE_NR_HOOK_SETS];
 static u64 features;
+static u64 features_left_out;
+
+#define OPTIONAL_HOOKS "birth, discovery, cma, yama, seccomp, crash, exec"
 
 static char *without[8];
 static int nr_without;
 module_param_array(without, charp, &nr_without, 0444);
-MODULE_PARM_DESC(without, "Hooks to leave out: birth, discovery, cma, yama, seccomp, crash, exec");
+MODULE_PARM_DESC(without, "Hooks to leave out: " OPTIONAL_HOOKS);
 
 /* A hook's arrays end at the first entry that is not @used. */
 #define for_each_set(probe, array, used)	\
 	for ((probe) = (array); (probe) < (array) + ARRAY_SIZE(array) && (used); (probe)++)
 
-static bool is_left_out(const struct forksafe_hook *hook)
+/* A misspelt name fails the load, since the administrator would think the hook gone. */
+static int parse_without(const char *text)
 {
-	int i;
+	unsigned int i;
 
-	for (i = 0; i < nr_without; i++)
-		if (hook->feature && !strcasecmp(without[i], hook->name))
-			return true;
-	return false;
+	if (!*text)
+		return 0;
+	for (i = 0; i < nr_hooks; i++) {
+		if (hooks[i]->feature && !strcasecmp(text, hooks[i]->name)) {
+			features_left_out |= hooks[i]->feature;
+			return 0;
+		}
+	}
+	pr_err("unknown hook \"%*pE\" in without=: choose among " OPTIONAL_HOOKS "\n",
+	       (int)strnlen(text, 64), text);
+	return -EINVAL;
 }
 
-/* Also undoes half of an arm(). */
+/* This also undoes an arm() that failed half way. */
 static void disarm(struct forksafe_hook *hook)
 {
 	struct forksafe_trace *trace;
@@ -80,7 +98,7 @@ static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 		trace->tracepoint = tracepoint;
 }
 
-/* A probe keeps its address and flags from the last time that it was registered. */
+/* register_kprobe() refuses a probe that still has the address of an earlier registration. */
 static void reset(struct kprobe *kprobe)
 {
 	kprobe->flags = KPROBE_FLAG_DISABLED;
@@ -111,7 +129,7 @@ static int register_probes(struct forksafe_hook *hook)
 		err = err ?: register_kretprobe(kretprobe);
 		nr_kretprobes += !err;
 	}
-	if (!err && hook->users)
+	if (!err && users[hook->set])
 		err = arm(hook);
 	if (!err)
 		return 0;
@@ -127,8 +145,10 @@ int forksafe_hook_register(struct forksafe_hook *hook)
 {
 	int err = 0;
 
-	if (is_left_out(hook))
+	if (hook->feature & features_left_out)
 		return -ECANCELED;
+	if (hook->needs & ~READ_ONCE(features))
+		return -ENOLINK;
 
 	mutex_lock(&hooks_lock);
 	if (!hook->registered)
@@ -163,28 +183,81 @@ void forksafe_hook_unregister(struct forksafe_hook *hook)
 	mutex_unlock(&hooks_lock);
 }
 
-int forksafe_hook_get(struct forksafe_hook *hook)
+static void disarm_set(enum forksafe_hook_set set)
 {
+	unsigned int i = nr_hooks;
+
+	while (i--)
+		if (hooks[i]->set == set && hooks[i]->armed)
+			disarm(hooks[i]);
+}
+
+/* Keeps @set armed until forksafe_hooks_put(). Both can sleep. */
+int forksafe_hooks_get(enum forksafe_hook_set set)
+{
+	unsigned int i;
 	int err = 0;
 
 	mutex_lock(&hooks_lock);
-	if (hook->registered && !hook->armed)
-		err = arm(hook);
+	for (i = 0; i < nr_hooks && !err; i++)
+		if (hooks[i]->set == set && hooks[i]->registered && !hooks[i]->armed)
+			err = arm(hooks[i]);
 	if (!err)
-		hook->users++;
+		users[set]++;
+	else if (!users[set])
+		disarm_set(set);
 	mutex_unlock(&hooks_lock);
 	return err;
 }
 
-void forksafe_hook_put(struct forksafe_hook *hook)
+void forksafe_hooks_put(enum forksafe_hook_set set)
 {
 	mutex_lock(&hooks_lock);
-	if (!--hook->users && hook->armed)
-		disarm(hook);
+	if (!--users[set])
+		disarm_set(set);
 	mutex_unlock(&hooks_lock);
 }
 
 u64 forksafe_hook_features(void)
 {
 	return READ_ONCE(features);
+}
+
+/* Hooks are armed in the order of @list, which has each after those that it needs. */
+int forksafe_hooks_init(struct forksafe_hook *const *list, unsigned int count)
+{
+	struct forksafe_hook *hook;
+	int i, err;
+
+	hooks = list;
+	nr_hooks = count;
+	for (i = 0; i < nr_without; i++) {
+		err = parse_without(without[i]);
+		if (err)
+			return err;
+	}
+
+	for (i = 0; i < nr_hooks; i++) {
+		hook = hooks[i];
+		err = hook->in_module ? 0 : forksafe_hook_register(hook);
+		if (err && hook->required) {
+			pr_err("cannot work without the %s hook: error %d\n", hook->name, err);
+			forksafe_hooks_exit();
+			return err;
+		}
+		if (err == -ENOLINK)
+			pr_notice("going without the %s hook: it needs one that is missing\n",
+				  hook->name);
+		else if (err)
+			pr_notice("going without the %s hook: error %d\n", hook->name, err);
+	}
+	return 0;
+}
+
+void forksafe_hooks_exit(void)
+{
+	unsigned int i = nr_hooks;
+
+	while (i--)
+		forksafe_hook_unregister(hooks[i]);
 }

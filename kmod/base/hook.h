@@ -6,6 +6,13 @@
 
 #include "forksafe.h"
 
+/* The hooks of one set are armed and disarmed together. */
+enum forksafe_hook_set {
+	FORKSAFE_FORK_HOOKS, /* for any node policy but "off", and for all that is protected */
+	FORKSAFE_FAULT_HOOKS, /* for such a node policy, while diagnosis is on */
+	FORKSAFE_NR_HOOK_SETS,
+};
+
 struct forksafe_trace {
 	const char *name;
 	void *handler;
@@ -16,23 +23,29 @@ struct forksafe_trace {
 /**
  * struct forksafe_hook - the probes of one feature, which come and go together
  * @name: for the "without" parameter and the log
- * @feature: its FORKSAFE_FEATURE_* bit
- * @kprobes: armed first and disarmed last
- * @kretprobes: a call in flight still reaches its handler after the disarming
- * @traces: tracepoints of the kernel proper
+ * @set: decides when it is armed
+ * @feature: its FORKSAFE_FEATURE_* bit. A hook with none cannot be left out
+ * @needs: the features without which it would never see anything
+ * @required: the module does not load without it
+ * @in_module: it probes another module, and its owner registers it once that is loaded
+ * @kprobes: are armed first and disarmed last
+ * @kretprobes: a call in flight still reaches its handler after disable_kretprobe()
+ * @traces: tracepoints of vmlinux, which for_each_kernel_tracepoint() finds by name
  * @disarmed: optional; frees what only the probes would have freed
- * @users: how many want it armed, whether or not it is registered
- * @registered: the kernel has all that it needs
- * @armed: it is registered and has users
+ * @registered: the kernel has accepted all of its probes
+ * @armed: it is registered, and its set has users
  */
 struct forksafe_hook {
 	const char *name;
+	enum forksafe_hook_set set;
 	u64 feature;
+	u64 needs;
+	bool required;
+	bool in_module;
 	struct kprobe kprobes[2];
 	struct kretprobe kretprobes[2];
 	struct forksafe_trace traces[3];
 	void (*disarmed)(void);
-	unsigned int users;
 	bool registered;
 	bool armed;
 };
@@ -42,10 +55,18 @@ static inline bool forksafe_hook_armed(const struct forksafe_hook *hook)
 	return READ_ONCE(hook->armed);
 }
 
+/* Returns how many calls found every instance of the hook's kretprobe in use. */
+static inline unsigned int forksafe_hook_missed(const struct forksafe_hook *hook)
+{
+	return READ_ONCE(hook->kretprobes->nmissed);
+}
+
 int forksafe_hook_register(struct forksafe_hook *hook);
 void forksafe_hook_unregister(struct forksafe_hook *hook);
-int forksafe_hook_get(struct forksafe_hook *hook);
-void forksafe_hook_put(struct forksafe_hook *hook);
+int forksafe_hooks_get(enum forksafe_hook_set set);
+void forksafe_hooks_put(enum forksafe_hook_set set);
 u64 forksafe_hook_features(void);
+int forksafe_hooks_init(struct forksafe_hook *const *list, unsigned int count);
+void forksafe_hooks_exit(void);
 
 #endif /* FORKSAFE_HOOK_H */

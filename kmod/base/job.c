@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Jobs: a leader and its descendants. Membership is looked up through a task's
- * ancestors when it is needed, so a job adds nothing to fork or exec, and it
- * covers programs that have no library and no environment.
+ * A job is a leader and its descendants. Membership is found when it is needed, by
+ * following ->real_parent, so it covers programs that have no library and no
+ * environment.
  */
 #include <linux/cred.h>
 #include <linux/hashtable.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "base/hook.h"
 #include "base/job.h"
 
 /* Bounds the time that a lookup spends under the RCU read lock. */
 #define MAX_ANCESTORS 1024
 
-/* Owned by the descriptor that started it. */
+/* A job belongs to the descriptor of /dev/forksafe that started it. */
 struct forksafe_job {
 	struct hlist_node node;
 	struct pid *leader;
@@ -38,24 +39,39 @@ static struct forksafe_job *led_by(const struct pid *leader)
 	return NULL;
 }
 
+static void free_job(struct forksafe_job *job)
+{
+	if (forksafe_policy_protects(job->membership.policy))
+		forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
+	kfree_rcu(job, rcu);
+}
+
 struct forksafe_job *forksafe_job_start(enum forksafe_policy policy, u64 *id)
 {
 	struct forksafe_job *job = kzalloc(sizeof(*job), GFP_KERNEL_ACCOUNT);
+	int err;
 
 	if (!job)
 		return ERR_PTR(-ENOMEM);
+	job->membership.policy = policy;
+
+	/* Its later processes need discovery too, even if the node's policy is "off" by then. */
+	err = forksafe_policy_protects(policy) ? forksafe_hooks_get(FORKSAFE_FORK_HOOKS) : 0;
+	if (err) {
+		kfree(job);
+		return ERR_PTR(err);
+	}
 
 	spin_lock(&jobs_lock);
 	if (led_by(task_tgid(current))) {
 		spin_unlock(&jobs_lock);
-		kfree(job);
+		free_job(job);
 		return ERR_PTR(-EBUSY);
 	}
 	*id = ++last_id;
 	job->leader = get_pid(task_tgid(current));
 	job->uid = current_euid();
 	job->membership.id = *id;
-	job->membership.policy = policy;
 	hash_add_rcu(jobs, &job->node, (unsigned long)job->leader);
 	spin_unlock(&jobs_lock);
 	return job;
@@ -66,9 +82,9 @@ void forksafe_job_end(struct forksafe_job *job)
 	spin_lock(&jobs_lock);
 	hash_del_rcu(&job->node);
 	spin_unlock(&jobs_lock);
-	/* Lookups only compare this pointer. */
+	/* A lookup that still sees the job only compares this pointer. */
 	put_pid(job->leader);
-	kfree_rcu(job, rcu);
+	free_job(job);
 }
 
 struct forksafe_membership forksafe_current_job(void)
@@ -79,7 +95,7 @@ struct forksafe_membership forksafe_current_job(void)
 	unsigned int depth;
 
 	rcu_read_lock();
-	/* A task that has been reaped no longer keeps its parent valid. */
+	/* After release_task(), RCU no longer keeps ->real_parent valid. */
 	for (depth = 0; depth < MAX_ANCESTORS && task->pid && pid_alive(task); depth++) {
 		job = led_by(task_tgid(task));
 		if (job) {

@@ -6,11 +6,16 @@
 
 struct forksafe_job;
 
-/* What a task may keep of its job, which can end at any time. Zero for none. */
+/* A job can end at any time, so lookups give this copy. It is zero outside any job. */
 struct forksafe_membership {
 	u64 id;
 	enum forksafe_policy policy;
 };
+
+static inline bool forksafe_policy_protects(enum forksafe_policy policy)
+{
+	return policy >= FORKSAFE_POLICY_COPY;
+}
 
 struct forksafe_job *forksafe_job_start(enum forksafe_policy policy, u64 *id);
 void forksafe_job_end(struct forksafe_job *job);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Who may see whose addresses. ptrace_may_access() is not exported and needs a
- * living task, so its rule is restated here, but for security modules and for
- * the group: users submit jobs under one project's group after another.
+ * Decides who may see whose addresses. ptrace_may_access() is not exported and needs a
+ * living task, so its rule is restated here. Security modules are not asked, and the
+ * group is ignored, because users submit jobs under one project's group after another.
  */
 #include <linux/cred.h>
 #include <linux/security.h>
@@ -10,7 +10,7 @@
 
 #include "base/owner.h"
 
-/* Who holds every capability over @ns from the node's own namespace. */
+/* Returns the user of init_user_ns to whom cap_capable() grants everything in @ns. */
 static kuid_t creator_of(const struct user_namespace *ns)
 {
 	kuid_t creator = INVALID_UID;
@@ -39,7 +39,7 @@ void forksafe_owner_get(struct task_struct *task, struct mm_struct *mm,
 	rcu_read_unlock();
 }
 
-/* Does not sleep. */
+/* This does not sleep. */
 void forksafe_owner_put(struct forksafe_owner *owner)
 {
 	put_user_ns(owner->user_ns);
@@ -54,7 +54,7 @@ bool forksafe_owner_is_current(const struct forksafe_owner *owner)
 	if (cred->user_ns == owner->user_ns)
 		return cap_issubset(owner->caps, cred->cap_permitted);
 
-	/* A container's tracer has seen processes that its uid alone could not. */
+	/* With CAP_SYS_PTRACE in a container, it may have seen other users' processes. */
 	return cred->user_ns == &init_user_ns &&
 	       (!cap_raised(owner->caps, CAP_SYS_PTRACE) ||
 		uid_eq(creator_of(owner->user_ns), cred->euid));
@@ -66,8 +66,8 @@ bool forksafe_current_sees_all(void)
 }
 
 /*
- * Whose allowance the caller uses. All the uids of a user namespace count as
- * the user who made it, unless that is root, whose containers hold real users.
+ * Returns the uid whose limits the caller counts against. All uids of a user namespace
+ * count as its owner, unless that is root, whose containers hold real users.
  */
 kuid_t forksafe_current_account(void)
 {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Spreading a loop over the CPUs that the caller may run on, so never beyond its
- * cpuset. The caller works too, and does not wait for a helper that has not
- * started: on a busy node this is about as fast as the plain loop.
+ * Spreads a loop over workers on the CPUs of the caller's ->cpus_mask, so never beyond
+ * its cpuset. The caller works too, and cancels a worker that has not started: on a busy
+ * node this is about as fast as the plain loop.
  */
 #include <linux/cpumask.h>
 #include <linux/topology.h>
@@ -12,7 +12,7 @@
 
 /* Memory bandwidth runs out about here. */
 #define MAX_HELPERS 7UL
-/* Fewer are not worth waking one. */
+/* Fewer steps than this are not worth waking a worker for. */
 #define STEPS_PER_HELPER 4
 
 struct loop {
@@ -58,7 +58,7 @@ void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index
 	int own_cpu = raw_smp_processor_id(), cpu;
 	struct helper helpers[MAX_HELPERS];
 
-	/* From our own CPU on, so that ranks that fork together pick different helpers. */
+	/* Start at our own CPU, so that ranks that fork together pick different ones. */
 	for_each_cpu_wrap(cpu, &current->cpus_mask, own_cpu) {
 		if (started == wanted)
 			break;

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The node's policy, and the probes that it keeps armed. */
+/* The node's policy, and the hooks that it keeps armed. */
 #include <linux/capability.h>
 #include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/string.h>
 
-#include "base/job.h"
+#include "base/hook.h"
 #include "base/policy.h"
-#include "probes.h"
 
 static const char *const names[] = {
 	[FORKSAFE_POLICY_OFF] = "off",
@@ -17,7 +16,7 @@ static const char *const names[] = {
 	[FORKSAFE_POLICY_HIDE] = "hide",
 };
 
-/* Serialises changes; taken before the hooks' lock. */
+/* Serialises changes of the settings. It is taken before hooks_lock. */
 static DEFINE_MUTEX(policy_lock);
 static enum forksafe_policy node_policy = FORKSAFE_POLICY_OBSERVE;
 static bool diagnose = true;
@@ -91,7 +90,7 @@ MODULE_PARM_DESC(policy, "The node's policy: off, observe (default), copy, share
 module_param_cb(diagnose, &diagnose_param_ops, &diagnose, 0444);
 MODULE_PARM_DESC(diagnose, "Record Cross Memory Attach faults and crashes: on (default) or off");
 
-/* The policy for a job or an address space that the caller starts now. */
+/* Returns the policy for a job that the caller starts now, or for its own mm. */
 enum forksafe_policy forksafe_policy_resolve(enum forksafe_policy wish)
 {
 	enum forksafe_policy job = forksafe_current_job().policy;
@@ -103,6 +102,13 @@ enum forksafe_policy forksafe_policy_resolve(enum forksafe_policy wish)
 	return wish ?: job ?: node;
 }
 
+/* Tells whether the caller's faults are to be recorded. It does not sleep. */
+bool forksafe_policy_diagnoses(void)
+{
+	return READ_ONCE(diagnose) && READ_ONCE(node_policy) != FORKSAFE_POLICY_OFF &&
+	       forksafe_current_job().policy != FORKSAFE_POLICY_OFF;
+}
+
 void forksafe_policy_get(struct forksafe_info *info)
 {
 	mutex_lock(&policy_lock);
@@ -111,28 +117,28 @@ void forksafe_policy_get(struct forksafe_info *info)
 	mutex_unlock(&policy_lock);
 }
 
-static int hold_probes(enum forksafe_policy policy, bool diagnosing)
+static int hold_hooks(enum forksafe_policy policy, bool diagnosing)
 {
 	int err;
 
 	if (policy == FORKSAFE_POLICY_OFF)
 		return 0;
-	err = forksafe_probes_get(FORKSAFE_FORK_PROBES);
+	err = forksafe_hooks_get(FORKSAFE_FORK_HOOKS);
 	if (err || !diagnosing)
 		return err;
-	err = forksafe_probes_get(FORKSAFE_FAULT_PROBES);
+	err = forksafe_hooks_get(FORKSAFE_FAULT_HOOKS);
 	if (err)
-		forksafe_probes_put(FORKSAFE_FORK_PROBES);
+		forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
 	return err;
 }
 
-static void release_probes(enum forksafe_policy policy, bool diagnosing)
+static void release_hooks(enum forksafe_policy policy, bool diagnosing)
 {
 	if (policy == FORKSAFE_POLICY_OFF)
 		return;
 	if (diagnosing)
-		forksafe_probes_put(FORKSAFE_FAULT_PROBES);
-	forksafe_probes_put(FORKSAFE_FORK_PROBES);
+		forksafe_hooks_put(FORKSAFE_FAULT_HOOKS);
+	forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
 }
 
 int forksafe_policy_set(const struct forksafe_node *arg)
@@ -153,11 +159,11 @@ int forksafe_policy_set(const struct forksafe_node *arg)
 	mutex_lock(&policy_lock);
 	new_policy = set_policy ? arg->policy : node_policy;
 	new_diagnose = set_diagnose ? arg->diagnose : diagnose;
-	err = hold_probes(new_policy, new_diagnose);
+	err = hold_hooks(new_policy, new_diagnose);
 	if (!err) {
-		release_probes(node_policy, diagnose);
+		release_hooks(node_policy, diagnose);
 		WRITE_ONCE(node_policy, new_policy);
-		diagnose = new_diagnose;
+		WRITE_ONCE(diagnose, new_diagnose);
 	}
 	mutex_unlock(&policy_lock);
 	return err;
@@ -165,10 +171,10 @@ int forksafe_policy_set(const struct forksafe_node *arg)
 
 int forksafe_policy_init(void)
 {
-	return hold_probes(node_policy, diagnose);
+	return hold_hooks(node_policy, diagnose);
 }
 
 void forksafe_policy_exit(void)
 {
-	release_probes(node_policy, diagnose);
+	release_hooks(node_policy, diagnose);
 }

@@ -2,6 +2,7 @@
 #ifndef FORKSAFE_POLICY_H
 #define FORKSAFE_POLICY_H
 
+#include "base/job.h"
 #include "forksafe.h"
 
 static inline bool forksafe_policy_known(u32 policy)
@@ -9,12 +10,8 @@ static inline bool forksafe_policy_known(u32 policy)
 	return policy <= FORKSAFE_POLICY_HIDE;
 }
 
-static inline bool forksafe_policy_protects(enum forksafe_policy policy)
-{
-	return policy >= FORKSAFE_POLICY_COPY;
-}
-
 enum forksafe_policy forksafe_policy_resolve(enum forksafe_policy wish);
+bool forksafe_policy_diagnoses(void);
 void forksafe_policy_get(struct forksafe_info *info);
 int forksafe_policy_set(const struct forksafe_node *arg);
 int forksafe_policy_init(void);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A kretprobe has a fixed number of slots, and a user can keep a call asleep in
- * one for ever. So no user gets more than a quarter of them.
+ * A kretprobe has only ->maxactive instances, and a user can keep a call asleep in one
+ * for ever. So no user gets more than a quarter of them.
  */
 #include <linux/cache.h>
 #include <linux/hash.h>
@@ -12,7 +12,7 @@
 #define ROW_HASH_BITS 8
 #define USERS_PER_ROW 8
 
-/* Each slot has a uid above a count. One whose count is zero is anybody's. */
+/* A slot has a uid in its upper half and a count in its lower. A count of zero frees it. */
 static atomic64_t rows[FORKSAFE_NR_QUOTAS][1 << ROW_HASH_BITS][USERS_PER_ROW] __cacheline_aligned;
 
 static atomic64_t *find_slot(atomic64_t *row, uid_t account, s64 *value)
@@ -32,7 +32,7 @@ static atomic64_t *find_slot(atomic64_t *row, uid_t account, s64 *value)
 	return NULL;
 }
 
-/* NULL if the caller's user has too many such calls in flight. */
+/* Returns NULL if the caller's user has too many such calls in flight. */
 atomic64_t *forksafe_quota_take(enum forksafe_quota which)
 {
 	uid_t account = __kuid_val(forksafe_current_account());

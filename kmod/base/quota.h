@@ -4,7 +4,7 @@
 
 #include <linux/atomic.h>
 
-/* Calls sleep, so a kretprobe's default of a few for each CPU would lose most. */
+/* The probed calls sleep, so the default ->maxactive of a few for each CPU would miss most. */
 #define FORKSAFE_MAX_IN_FLIGHT 4096
 
 enum forksafe_quota {

@@ -8,7 +8,7 @@
 #include <linux/unistd.h>
 #include <asm/syscall.h>
 
-/* The call that the current task is in or is returning from. Negative for a 32-bit one. */
+/* Returns the system call that current is in or is leaving, or -1 for a 32-bit one. */
 static inline int forksafe_syscall_number(void)
 {
 	if ((current->flags & PF_KTHREAD) || in_compat_syscall())
@@ -24,7 +24,7 @@ static inline unsigned long forksafe_syscall_argument(unsigned int index)
 	return arguments[index];
 }
 
-/* For task work. */
+/* The result is in the registers by the time that task work runs. */
 static inline long forksafe_syscall_result(void)
 {
 	return syscall_get_return_value(current, current_pt_regs());

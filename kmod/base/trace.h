@@ -9,7 +9,7 @@
 
 #include "forksafe.h"
 
-/* Numbers are those of the enums in forksafe.h. */
+/* The numbers in these events are those of the enums in forksafe.h. */
 
 DECLARE_EVENT_CLASS(forksafe_range,
 		    TP_PROTO(const struct forksafe_mark_entry *mark),

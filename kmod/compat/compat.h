@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Every difference between kernels. The build includes this in each file. */
+/* All differences between kernels are here. The build includes this in each file. */
 #ifndef FORKSAFE_COMPAT_H
 #define FORKSAFE_COMPAT_H
 
@@ -17,7 +17,7 @@
 #if defined(HAVE_PAGE_NEEDS_COW_FOR_DMA) || defined(HAVE_FOLIO_NEEDS_COW_FOR_DMA)
 #define FORK_COPIES_PINNED_HUGETLB true
 
-/* Only asked where fork leaves pinned hugetlb pages shared. */
+/* These two are asked only where fork leaves pinned hugetlb pages shared. */
 static inline bool compat_mm_has_pinned(struct mm_struct *mm)
 {
 	return true;
@@ -42,8 +42,9 @@ static inline bool compat_page_maybe_pinned(struct page *page)
 #endif
 
 /*
- * Makes a lookup give -EFAULT for an absent hugetlb page. Kernels that copy pinned
- * hugetlb pages give it for one in migration too, so there it does not mean zeroes.
+ * These make get_user_pages() give -EFAULT for an absent hugetlb page. Kernels that copy
+ * pinned hugetlb pages give it for one in migration too, so there it does not mean
+ * zeroes.
  */
 #define FOLL_NO_HOLES (FOLL_DUMP | FOLL_HWPOISON)
 
@@ -72,15 +73,15 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 #endif
 
 /*
- * Walks the mappings that end above @from and start below @to. The mmap lock must be
- * held throughout, and no mapping added or removed.
+ * Walks the VMAs that end above @from and start below @to. The mmap lock must be
+ * held throughout, and no VMA added or removed.
  */
 #ifdef HAVE_VMA_ITERATOR
-#define for_each_mapping(vma, mm, from, to)					\
+#define for_each_vma_in(vma, mm, from, to)					\
 	for (VMA_ITERATOR(__iterator, mm, from);				\
 	     ((vma) = vma_next(&__iterator)) && (vma)->vm_start < (to);)
 #else
-#define for_each_mapping(vma, mm, from, to)					\
+#define for_each_vma_in(vma, mm, from, to)					\
 	for ((vma) = find_vma(mm, from); (vma) && (vma)->vm_start < (to); (vma) = (vma)->vm_next)
 #endif
 
@@ -117,8 +118,9 @@ static inline bool compat_dumpable(struct task_struct *task, struct mm_struct *m
 #endif
 
 /*
- * The RDMA core's function that pins a user's range: (device, address, length, access).
- * The second is in stacks with peer memory, whose drivers do not call the third.
+ * The RDMA core's function that pins a user's range has one of these names, and takes
+ * (device, address, length, access). The second is in stacks with peer memory, whose
+ * drivers do not call the third.
  */
 #define COMPAT_UMEM_GET_NAMES { "__ib_umem_get_va", "__ib_umem_get", "ib_umem_get" }
 
@@ -136,7 +138,7 @@ static inline unsigned long compat_untag(unsigned long address)
 	return untagged_addr(address);
 }
 
-/* Only tells filters apart. NULL if there is none. */
+/* The result serves only to tell filters apart. It is NULL if @task has none. */
 static inline const void *compat_seccomp_filter(const struct task_struct *task)
 {
 #ifdef CONFIG_SECCOMP
@@ -155,7 +157,7 @@ static inline bool compat_vma_is_secret(const struct vm_area_struct *vma)
 #endif
 }
 
-/* A guard region shows only in the page tables, so fault on it. Needs the mmap lock. */
+/* A guard region shows only in the page tables, so fault on it, under the mmap lock. */
 static inline bool compat_is_guard_region(struct vm_area_struct *vma, unsigned long address)
 {
 #ifdef HAVE_GUARD_REGIONS
@@ -169,7 +171,7 @@ static inline bool compat_is_guard_region(struct vm_area_struct *vma, unsigned l
 #endif
 }
 
-/* May say so of other pages that cannot be read. Needs the mmap lock. */
+/* This is also true of other pages that cannot be read. The caller holds the mmap lock. */
 static inline bool compat_has_unflagged_guards(struct vm_area_struct *vma)
 {
 #if defined(HAVE_GUARD_REGIONS) && !defined(VM_MAYBE_GUARD)
@@ -181,9 +183,9 @@ static inline bool compat_has_unflagged_guards(struct vm_area_struct *vma)
 #endif
 }
 
-/* A page that is charged to the caller's memory cgroup and can be mapped. */
+/* Returns a page that is charged to the caller's memory cgroup and can be mapped. */
 struct page *compat_alloc_charged_page(gfp_t gfp);
-/* Separate pages in a row, on behalf of @memcg. Some kernels cannot, and always give NULL. */
+/* Returns consecutive order-0 pages charged to @memcg. Some kernels always give NULL. */
 struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gfp,
 				    unsigned int order);
 int compat_page_init(void);

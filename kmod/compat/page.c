@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Pages that are charged to a memory cgroup and that user space can map. */
+/* Allocates pages that are charged to a memory cgroup and that vm_insert_pages() accepts. */
 #include <linux/file.h>
 #include <linux/gfp.h>
 #include <linux/pagemap.h>
@@ -9,11 +9,12 @@
 #ifdef HAVE_KMEMCG_PAGE_TYPE
 
 /*
- * vm_insert_pages() refuses a __GFP_ACCOUNT page here. But a page is also
- * charged as it enters the page cache, and stays so until it is freed. So each
- * passes through this empty file, which nothing else can reach.
+ * Here a __GFP_ACCOUNT page has a page type in place of its mapcount, so
+ * vm_insert_pages() refuses it. But add_to_page_cache_locked() also charges a page,
+ * which stays charged until it is freed. So each page passes through the page cache of
+ * this empty file, which nothing else can reach.
  */
-static struct file *turnstile;
+static struct file *charge_file;
 
 struct page *compat_alloc_charged_page(gfp_t gfp)
 {
@@ -24,7 +25,7 @@ struct page *compat_alloc_charged_page(gfp_t gfp)
 		return NULL;
 
 	lock_page(page);
-	err = add_to_page_cache_locked(page, turnstile->f_mapping, page_to_pfn(page), gfp);
+	err = add_to_page_cache_locked(page, charge_file->f_mapping, page_to_pfn(page), gfp);
 	if (!err)
 		delete_from_page_cache(page);
 	unlock_page(page);
@@ -44,13 +45,13 @@ struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gf
 
 int compat_page_init(void)
 {
-	turnstile = shmem_file_setup("forksafe", 0, VM_NORESERVE);
-	return PTR_ERR_OR_ZERO(turnstile);
+	charge_file = shmem_file_setup("forksafe", 0, VM_NORESERVE);
+	return PTR_ERR_OR_ZERO(charge_file);
 }
 
 void compat_page_exit(void)
 {
-	fput(turnstile);
+	fput(charge_file);
 }
 
 #else

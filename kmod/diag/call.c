@@ -1,16 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The Cross Memory Attach calls under way, so that one probe finds what another noted. */
+/* The Cross Memory Attach calls under way, by task, so that one probe finds what another noted. */
 #include <linux/hash.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 
 #include "base/quota.h"
+#include "base/syscall.h"
 #include "diag/call.h"
-#include "mm/mm.h"
 
 #define CALL_HASH_BITS 10
+#define ALLOWED_HASH_BITS 10
 
 static struct hlist_bl_head calls[1 << CALL_HASH_BITS];
+
+/*
+ * Task work for every call under a seccomp filter would cost too much, so a thread whose
+ * filter has allowed a call is not watched again. A collision only costs another look.
+ */
+static u64 allowed[1 << ALLOWED_HASH_BITS];
+
+static u64 filter_tag(void)
+{
+	return (u64)compat_seccomp_filter(current) * GOLDEN_RATIO_64 ^ current->start_time ^
+	       forksafe_syscall_number();
+}
+
+bool forksafe_call_allowed_before(void)
+{
+	u64 tag = filter_tag();
+
+	return READ_ONCE(allowed[hash_64(tag, ALLOWED_HASH_BITS)]) == tag;
+}
+
+/* The caller has reached process_vm_rw(). This ends the call that seccomp.c began, if any. */
+void forksafe_call_allowed(void)
+{
+	u64 tag;
+
+	if (!compat_seccomp_filter(current) || !forksafe_call_end())
+		return;
+	tag = filter_tag();
+	WRITE_ONCE(allowed[hash_64(tag, ALLOWED_HASH_BITS)], tag);
+}
 
 static struct hlist_bl_head *current_bucket(void)
 {

@@ -14,11 +14,11 @@
  * @task: the table's key
  * @quota: what it counts against, or NULL
  * @transfer: its arguments, and in the end its result
- * @peer: a user of the address space, once the kernel has authorised the caller
+ * @peer: the peer's mm, with an mmget(), once mm_access() has allowed the call
  * @refuser: YAMA or SECCOMP if it was seen to refuse the call, or else UNEXPLAINED
  * @unseen: for seccomp, how many calls had escaped the probes before this one
  * @work: looks into a failure
- * @free_work: in case it is the last user of @peer
+ * @free_work: calls mmput() if this is the last user of @peer
  */
 struct forksafe_call {
 	struct hlist_bl_node node;
@@ -39,6 +39,8 @@ struct forksafe_call *forksafe_call_begin(void);
 struct forksafe_call *forksafe_call_current(void);
 struct forksafe_call *forksafe_call_end(void);
 void forksafe_call_free(struct forksafe_call *call);
+bool forksafe_call_allowed_before(void);
+void forksafe_call_allowed(void);
 
 void forksafe_calls_exit(void);
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Why a Cross Memory Attach call failed, or stopped where it did. */
+/*
+ * Finds out why a Cross Memory Attach call failed, or stopped where it did, and records
+ * that. It repeats the kernel's checks in the kernel's order, and asks inspect.c about
+ * an address or refusal.c about a peer.
+ */
 #include <linux/fs.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
@@ -13,7 +17,7 @@
 #include "record/labels.h"
 #include "record/records.h"
 
-/* A copy that runs into a bad page may report up to one unrolled step too few. */
+/* copy_to_user() that runs into a bad page may count up to one unrolled step too few. */
 #define COPY_SLACK 256
 
 static void name_iovec(struct forksafe_record *facts, enum forksafe_side side, unsigned long index,
@@ -25,7 +29,7 @@ static void name_iovec(struct forksafe_record *facts, enum forksafe_side side, u
 	facts->iov_length = buffer->length;
 }
 
-/* What the kernel checks as it copies an array in. */
+/* These are the checks of iovec_from_user(). */
 static bool blame_array(const struct forksafe_iovecs *iovecs, enum forksafe_side side,
 			struct forksafe_record *facts)
 {
@@ -54,7 +58,7 @@ static bool blame_array(const struct forksafe_iovecs *iovecs, enum forksafe_side
 	return true;
 }
 
-/* The caller's own buffers are checked against the end of user space beforehand. */
+/* import_iovec() checks the caller's own buffers with access_ok() before any is touched. */
 static bool blame_kernel_address(const struct forksafe_iovecs *local, struct forksafe_record *facts)
 {
 	struct forksafe_buffer buffer;
@@ -71,7 +75,7 @@ static bool blame_kernel_address(const struct forksafe_iovecs *local, struct for
 	return false;
 }
 
-/* In the kernel's order. */
+/* process_vm_rw() checks the flags, then the local iovecs, then the remote ones. */
 static void blame_arguments(const struct forksafe_transfer *transfer, struct forksafe_record *facts)
 {
 	if (transfer->flags || blame_array(&transfer->local, FORKSAFE_SIDE_LOCAL, facts))
@@ -111,7 +115,7 @@ static bool blame_buffer(const struct forksafe_iovecs *iovecs, struct mm_struct 
 	return true;
 }
 
-/* The kernel's order: it looks up the peer's page, then copies. */
+/* process_vm_rw_single_vec() pins the peer's page first, and then copies. */
 static void blame_buffers(const struct forksafe_call *call, struct forksafe_record *facts)
 {
 	const struct forksafe_transfer *transfer = &call->transfer;
@@ -155,7 +159,7 @@ static void name_peer(const struct forksafe_call *call, struct forksafe_report *
 	forksafe_labels_read(call->peer, report->facts.peer_labels);
 }
 
-/* In the caller's task work. Records @call unless it turns out to have been complete. */
+/* Records @call, unless it turns out to have been complete. It runs in the caller's task work. */
 void forksafe_call_record(const struct forksafe_call *call)
 {
 	const struct forksafe_transfer *transfer = &call->transfer;

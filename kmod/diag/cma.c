@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Catching failed process_vm_readv() and process_vm_writev() calls.
+ * Catches failed process_vm_readv() and process_vm_writev() calls.
  *
- * Probes follow each call, and hand one that failed or was short to task work,
- * which can sleep and runs before the caller learns of the failure.
+ * A kretprobe on process_vm_rw() follows each call. One that failed or was short goes to
+ * task work, which can sleep and runs before the caller learns of the failure. There
+ * cause.c finds out why, and stores the record.
  *
- * EFAULT can come before the kernel's permission check, so the peer's memory is
- * never looked up by its pid. The only address space that we inspect is the one
- * that the kernel went on to pin pages in.
+ * EFAULT can come before mm_access() has checked the caller's permission, so the peer's
+ * memory is never looked up by its pid. The only other mm that we inspect is the one
+ * that the kernel went on to give to pin_user_pages_remote().
  */
 #include <linux/compat.h>
 #include <linux/sched/mm.h>
@@ -17,9 +18,8 @@
 #include "diag/call.h"
 #include "diag/cause.h"
 #include "diag/cma.h"
-#include "diag/seccomp.h"
 
-/* The arguments of process_vm_rw(). */
+/* These are the arguments of process_vm_rw(). */
 enum { ARG_PID, ARG_LVEC, ARG_LIOVCNT, ARG_RVEC, ARG_RIOVCNT, ARG_FLAGS, ARG_WRITE };
 
 static void explain_call(struct forksafe_work *work)
@@ -44,7 +44,7 @@ static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 	atomic64_t *quota = forksafe_quota_take(FORKSAFE_QUOTA_CMA);
 	struct forksafe_call *call;
 
-	forksafe_seccomp_passed();
+	forksafe_call_allowed();
 	call = quota ? forksafe_call_begin() : NULL;
 	if (!call) {
 		if (quota)
@@ -62,7 +62,7 @@ static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 	return 0;
 }
 
-/* Kept as a user, since the peer of a failed call is often about to die. */
+/* This takes an mmget(), since the peer of a failed call is often about to exit. */
 static int on_pin(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct forksafe_call *call = forksafe_call_current();
@@ -83,7 +83,7 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 	call->transfer.result = regs_return_value(regs);
 	if (!forksafe_transfer_surely_complete(&call->transfer)) {
-		if (forksafe_work_queue_from_reserve(&call->work))
+		if (forksafe_work_queue_pooled(&call->work))
 			return 0;
 		forksafe_count(FORKSAFE_COUNTER_CMA_MISSED, 1);
 	}
@@ -93,6 +93,7 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 struct forksafe_hook forksafe_cma_hook = {
 	.name = "cma",
+	.set = FORKSAFE_FAULT_HOOKS,
 	.feature = FORKSAFE_FEATURE_CMA,
 	.kprobes = { { .symbol_name = "pin_user_pages_remote", .pre_handler = on_pin } },
 	.kretprobes = { {
@@ -112,15 +113,11 @@ static int on_yama_refusal(struct kprobe *probe, struct pt_regs *regs)
 	return 0;
 }
 
-/* Yama calls this when it says no, and only then. */
+/* Yama calls report_access() when it refuses, and only then. */
 struct forksafe_hook forksafe_yama_hook = {
 	.name = "yama",
+	.set = FORKSAFE_FAULT_HOOKS,
 	.feature = FORKSAFE_FEATURE_YAMA,
+	.needs = FORKSAFE_FEATURE_CMA,
 	.kprobes = { { .symbol_name = "report_access", .pre_handler = on_yama_refusal } },
 };
-
-/* Calls that found every slot of the kretprobe taken. */
-unsigned int forksafe_cma_unseen(void)
-{
-	return READ_ONCE(forksafe_cma_hook.kretprobes->nmissed);
-}

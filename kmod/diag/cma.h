@@ -6,6 +6,4 @@
 
 extern struct forksafe_hook forksafe_cma_hook, forksafe_yama_hook;
 
-unsigned int forksafe_cma_unseen(void);
-
 #endif /* FORKSAFE_CMA_H */

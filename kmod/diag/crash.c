@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Crashes on a bad buffer. The signal, its handler and the core dump are left alone.
+ * Records crashes on a bad buffer. The signal, its handler and the core dump are left
+ * alone.
  *
- * A fault is looked at when its signal is raised, while the mappings are as it
- * found them. With no handler it is recorded at once. Otherwise the program may go
- * on, as a JVM does, so the report waits with its thread. It is recorded only if
- * the handler raises the signal again, or the thread fails while still inside it.
+ * A fault is inspected when its signal is generated, while the VMAs are as it found
+ * them. With no handler it is recorded at once. Otherwise the program may go on, as a
+ * JVM does, so the report waits with its thread. It is recorded only if the handler
+ * raises the signal again, or the thread fails while it is still inside the handler.
  */
 #include <linux/binfmts.h>
 #include <linux/hashtable.h>
@@ -19,11 +20,11 @@
 #include "base/taskwork.h"
 #include "diag/crash.h"
 #include "diag/inspect.h"
-#include "mm/history.h"
+#include "mm/mm.h"
 #include "record/labels.h"
 #include "record/records.h"
 
-/* What the kernel itself puts on the stack for a handler, at the least. */
+/* A signal frame takes at least this much of the handler's stack. */
 #define MIN_SIGNAL_FRAME 1024
 
 /**
@@ -55,7 +56,7 @@ struct fault {
 };
 
 static DEFINE_HASHTABLE(waiting, 10);
-/* Nests inside the signal lock, so interrupts must be off. */
+/* This nests inside ->siglock, so interrupts must be off. */
 static DEFINE_SPINLOCK(waiting_lock);
 
 static void free_fault(struct fault *fault)
@@ -70,7 +71,7 @@ static struct fault *take_waiting(void)
 	struct fault *fault;
 	unsigned long flags;
 
-	/* Keeps the exits of all other threads off the lock. */
+	/* This test keeps the exits of all other threads off the lock. */
 	if (hlist_empty(&waiting[hash_min((unsigned long)current, HASH_BITS(waiting))]))
 		return NULL;
 
@@ -108,7 +109,7 @@ static void record_fault(struct forksafe_work *work)
 	kfree(fault);
 }
 
-/* A runtime may fault thousands of times a second, and this is the dear part. */
+/* This is slow, and a runtime may fault thousands of times a second, so reuse a recent result. */
 static void survey_process(struct fault *fault, const struct fault *last)
 {
 	struct forksafe_record *facts = &fault->report->facts;
@@ -155,7 +156,7 @@ static void look_at_fault(struct forksafe_work *work)
 	free_fault(last);
 }
 
-/* Under the signal lock. A forced signal has lost its handler if it was blocked. */
+/* The caller holds ->siglock. force_sig_info() has reset the handler if the signal was blocked. */
 static void note_fault(int signal, unsigned long address)
 {
 	const struct sighand_struct *handlers = rcu_dereference_protected(current->sighand, true);
@@ -172,7 +173,7 @@ static void note_fault(int signal, unsigned long address)
 		if (!(action->sa_flags & SA_NODEFER))
 			sigaddset(&fault->handler_mask, signal);
 		fault->work.run = look_at_fault;
-		if (forksafe_work_queue_from_reserve(&fault->work))
+		if (forksafe_work_queue_pooled(&fault->work))
 			return;
 	}
 	kfree(fault);
@@ -220,7 +221,7 @@ static bool was_fatal(struct fault *fault, int exit_code)
 	       sigequalsets(&blocked, &fault->handler_mask);
 }
 
-/* Task work still runs after this, and before the parent hears of the exit. */
+/* do_exit() still runs task work after this, before the parent hears of the exit. */
 static void on_exit(void *unused, COMPAT_EXIT_TRACE_ARGUMENTS)
 {
 	struct fault *fault = take_waiting();
@@ -229,14 +230,14 @@ static void on_exit(void *unused, COMPAT_EXIT_TRACE_ARGUMENTS)
 		return;
 	fault->work.run = record_fault;
 	if (!was_fatal(fault, current->exit_code) ||
-	    !forksafe_work_queue_from_reserve(&fault->work))
+	    !forksafe_work_queue_pooled(&fault->work))
 		free_fault(fault);
 }
 
 static void start_history(struct forksafe_work *work)
 {
 	if (current->mm)
-		forksafe_history_start(NULL, 0);
+		forksafe_mm_start_history(NULL);
 }
 
 static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
@@ -246,7 +247,7 @@ static void on_exec(void *unused, struct task_struct *task, pid_t old_pid,
 
 	free_fault(take_waiting());
 	if (forksafe_current_job().policy > FORKSAFE_POLICY_OFF)
-		forksafe_work_queue_from_reserve(&work);
+		forksafe_work_queue_pooled(&work);
 }
 
 static void forget_all(void)
@@ -265,6 +266,7 @@ static void forget_all(void)
 
 struct forksafe_hook forksafe_crash_hook = {
 	.name = "crash",
+	.set = FORKSAFE_FAULT_HOOKS,
 	.feature = FORKSAFE_FEATURE_CRASH,
 	.traces = {
 		{ "sched_process_exit", on_exit },

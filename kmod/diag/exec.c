@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An execve() that fails with EFAULT because an argument lies in a hole left by fork. */
+/* Records an execve() that fails with EFAULT because an argument lies in a hole left by fork. */
 #include <linux/binfmts.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
@@ -10,11 +10,11 @@
 #include "base/taskwork.h"
 #include "diag/exec.h"
 #include "diag/inspect.h"
-#include "mm/history.h"
+#include "mm/mm.h"
 #include "record/labels.h"
 #include "record/records.h"
 
-/* More than the kernel accepts with any stack limit. */
+/* bprm_stack_limits() allows fewer strings than this, with any stack limit. */
 #define MAX_STRINGS SZ_1M
 
 /* These two return the first byte that cannot be read, or zero. */
@@ -90,7 +90,7 @@ static void explain_exec(struct forksafe_work *work)
 
 static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
-	const struct forksafe_history *history = forksafe_history_of(current->mm);
+	const struct forksafe_history *history = forksafe_mm_history(current->mm);
 	atomic64_t **quota = (atomic64_t **)instance->data;
 
 	*quota = history && history->nr_holes ? forksafe_quota_take(FORKSAFE_QUOTA_EXEC) : NULL;
@@ -103,7 +103,7 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 	forksafe_quota_return(*(atomic64_t **)instance->data);
 	if ((long)regs_return_value(regs) == -EFAULT)
-		forksafe_work_queue_from_reserve(&work);
+		forksafe_work_queue_pooled(&work);
 	return 0;
 }
 
@@ -118,6 +118,9 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 
 struct forksafe_hook forksafe_exec_hook = {
 	.name = "exec",
+	.set = FORKSAFE_FAULT_HOOKS,
 	.feature = FORKSAFE_FEATURE_EXEC,
+	/* Only the child setup tells a process of its holes. */
+	.needs = FORKSAFE_FEATURE_BIRTH,
 	.kretprobes = { EXEC_PROBE("execve"), EXEC_PROBE("execveat") },
 };

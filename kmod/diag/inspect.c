@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What is wrong with an address, and what lies at and around it. */
+/* Finds out what is wrong with an address, and describes the VMAs at and around it. */
 #include <linux/dcache.h>
 #include <linux/fs.h>
 #include <linux/sizes.h>
@@ -7,36 +7,35 @@
 
 #include "base/vma.h"
 #include "diag/inspect.h"
-#include "fork/anchor.h"
-#include "mm/history.h"
+#include "mm/mm.h"
 
-/* A buffer below this, and below every mapping, looks like an offset. */
+/* A buffer below this, and below every VMA, looks like an offset. */
 #define LOW_ADDRESS_LIMIT SZ_256M
 
 /* Anchors are not the program's, so they count as unmapped. */
-static struct vm_area_struct *mapping_from(struct mm_struct *mm, unsigned long address)
+static struct vm_area_struct *vma_from(struct mm_struct *mm, unsigned long address)
 {
 	struct vm_area_struct *vma;
 
-	for_each_mapping(vma, mm, address, ULONG_MAX)
-		if (!forksafe_is_anchor(vma))
+	for_each_vma_in(vma, mm, address, ULONG_MAX)
+		if (!forksafe_vma_is_anchor(vma))
 			return vma;
 	return NULL;
 }
 
-static struct vm_area_struct *mapping_below(struct mm_struct *mm, unsigned long address)
+static struct vm_area_struct *vma_below(struct mm_struct *mm, unsigned long address)
 {
 	struct vm_area_struct *vma, *last = NULL;
 
-	for_each_mapping(vma, mm, 0, address)
-		if (!forksafe_is_anchor(vma))
+	for_each_vma_in(vma, mm, 0, address)
+		if (!forksafe_vma_is_anchor(vma))
 			last = vma;
 	return last;
 }
 
 static bool maps_device_node(struct vm_area_struct *vma)
 {
-	/* A private mapping of /dev/zero is ordinary memory. */
+	/* A private mapping of /dev/zero is ordinary anonymous memory. */
 	return vma->vm_file && !vma_is_anonymous(vma) && S_ISCHR(file_inode(vma->vm_file)->i_mode);
 }
 
@@ -52,7 +51,7 @@ static u64 file_offset(struct vm_area_struct *vma, unsigned long address)
 
 static bool is_beyond_file(struct vm_area_struct *vma, unsigned long address)
 {
-	return vma->vm_file && !forksafe_vma_is_drivers(vma) &&
+	return vma->vm_file && !forksafe_vma_is_ours(vma) && !forksafe_vma_is_drivers(vma) &&
 	       S_ISREG(file_inode(vma->vm_file)->i_mode) &&
 	       file_offset(vma, address) >= ALIGN(file_size(vma), forksafe_vma_page_size(vma));
 }
@@ -68,7 +67,7 @@ static enum forksafe_cause transfer_cause(struct vm_area_struct *vma, unsigned l
 		return FORKSAFE_CAUSE_SECRET_MEMORY;
 	if (access->write && !(flags & VM_WRITE))
 		return flags & VM_READ ? FORKSAFE_CAUSE_READ_ONLY : FORKSAFE_CAUSE_NO_ACCESS;
-	/* The processor may well read a write-only page; a page lookup never does. */
+	/* The processor may well read a write-only page, but check_vma_flags() refuses. */
 	if (!access->write && !(flags & (access->remote ? VM_READ : VM_ACCESS_FLAGS)))
 		return FORKSAFE_CAUSE_NO_ACCESS;
 	if (is_beyond_file(vma, address))
@@ -96,7 +95,7 @@ static enum forksafe_cause gap_cause(struct mm_struct *mm, unsigned long address
 		return FORKSAFE_CAUSE_UNEXPLAINED;
 	if (address >= TASK_SIZE_MAX)
 		return FORKSAFE_CAUSE_KERNEL_ADDRESS;
-	if (!change->action && access->buffer < LOW_ADDRESS_LIMIT && !mapping_below(mm, address))
+	if (!change->action && access->buffer < LOW_ADDRESS_LIMIT && !vma_below(mm, address))
 		return FORKSAFE_CAUSE_LOW_ADDRESS;
 	return FORKSAFE_CAUSE_UNMAPPED;
 }
@@ -154,8 +153,8 @@ static void describe_neighbour(struct vm_area_struct *vma, struct forksafe_neigh
 	copy_name(vma, neighbour->name);
 }
 
-static void describe_mapping(struct vm_area_struct *vma, unsigned long address,
-			     struct forksafe_record *facts)
+static void describe_vma(struct vm_area_struct *vma, unsigned long address,
+			 struct forksafe_record *facts)
 {
 	facts->map_start = vma->vm_start;
 	facts->map_end = vma->vm_end;
@@ -179,9 +178,9 @@ bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access
 
 	if (mmap_read_lock_killable(mm))
 		return false;
-	vma = mapping_from(mm, address);
+	vma = vma_from(mm, address);
 	mapped = vma && vma->vm_start <= address;
-	change = forksafe_history_find(mm, address);
+	change = forksafe_history_find(forksafe_mm_history(mm), address);
 
 	/* An unmap does not explain what is mapped now, nor a protection what is not. */
 	if (change.action == FORKSAFE_ACTION_PROTECT ? !mapped : mapped)
@@ -198,9 +197,9 @@ bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access
 		    cause == FORKSAFE_CAUSE_READ_ONLY)
 			facts->change = change;
 		if (mapped) {
-			describe_mapping(vma, address, facts);
+			describe_vma(vma, address, facts);
 		} else {
-			describe_neighbour(mapping_below(mm, address), &facts->below);
+			describe_neighbour(vma_below(mm, address), &facts->below);
 			describe_neighbour(vma, &facts->above);
 		}
 	}
@@ -214,7 +213,7 @@ static bool is_gpu_node(const char *name)
 	       !strcmp(name, "kfd");
 }
 
-/* Evidence that an inaccessible buffer could be a GPU's. */
+/* Looks for evidence that an inaccessible buffer could be a GPU's. */
 void forksafe_find_gpu(struct mm_struct *mm, struct forksafe_record *facts)
 {
 	struct vm_area_struct *vma;
@@ -225,7 +224,7 @@ void forksafe_find_gpu(struct mm_struct *mm, struct forksafe_record *facts)
 		return;
 	if (mmap_read_lock_killable(mm))
 		return;
-	for_each_mapping(vma, mm, 0, ULONG_MAX) {
+	for_each_vma_in(vma, mm, 0, ULONG_MAX) {
 		if (!vma->vm_file || !S_ISCHR(file_inode(vma->vm_file)->i_mode))
 			continue;
 		take_dentry_name_snapshot(&name, vma->vm_file->f_path.dentry);

@@ -11,7 +11,7 @@ struct mm_struct;
  * @address: the byte
  * @buffer: the start of the buffer that it was in
  * @write: it was a store
- * @remote: it was a page lookup for another process, not the processor's own
+ * @remote: it was get_user_pages() for another process, not the processor's own access
  * @crash: it raised a signal. Only the causes that a crash is reported for count
  */
 struct forksafe_access {
@@ -22,7 +22,7 @@ struct forksafe_access {
 	bool crash;
 };
 
-/* Each takes the mmap lock. */
+/* Each of these takes the mmap lock. */
 bool forksafe_inspect(struct mm_struct *mm, const struct forksafe_access *access,
 		      struct forksafe_record *facts);
 void forksafe_find_gpu(struct mm_struct *mm, struct forksafe_record *facts);

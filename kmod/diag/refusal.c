@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Why the kernel would not let the caller at its peer. Only credentials,
- * namespaces and dumpability are read, and of another user's process no more is
+ * Finds out why mm_access() refused the caller, or why there was no such peer. Only
+ * credentials, namespaces and dumpability are read. Of another user's process no more is
  * told than that it is one.
  */
 #include <linux/cred.h>
@@ -21,7 +21,7 @@ static bool is_namesake(struct task_struct *task, pid_t pid)
 	       !strncmp(task->comm, current->group_leader->comm, TASK_COMM_LEN);
 }
 
-/* Whether a process of the caller's user and name knows itself as @pid in another namespace. */
+/* Tells whether a process of the caller's user and name is @pid in another pid namespace. */
 bool forksafe_has_namesake(pid_t pid)
 {
 	struct task_struct *task;
@@ -37,7 +37,7 @@ bool forksafe_has_namesake(pid_t pid)
 	return found;
 }
 
-/* Numbers are handed out in rising order, so this one was never a dead peer's. */
+/* alloc_pid() counts upwards, so a number past its cursor was never a dead peer's. */
 static bool is_unused_so_far(pid_t pid)
 {
 	return pid > 0 && pid >= idr_get_cursor(&task_active_pid_ns(current)->idr);
@@ -62,7 +62,7 @@ static bool same_ids(const struct cred *own, const struct cred *peer)
 	       gid_eq(own->gid, peer->egid) && gid_eq(own->gid, peer->sgid);
 }
 
-/* The checks of ptrace_may_access(), in its order. Security modules come after them. */
+/* These are the checks of __ptrace_may_access(), in order. Security modules come after them. */
 static void explain_denial(struct task_struct *task, struct mm_struct *mm,
 			   struct forksafe_record *facts)
 {
@@ -85,7 +85,7 @@ static void explain_denial(struct task_struct *task, struct mm_struct *mm,
 	}
 }
 
-/* For a call that failed with ESRCH or EPERM. */
+/* The call has failed with ESRCH or EPERM. */
 void forksafe_explain_refusal(pid_t pid, struct forksafe_record *facts)
 {
 	struct pid *number = find_get_pid(pid);

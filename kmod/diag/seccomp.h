@@ -6,6 +6,4 @@
 
 extern struct forksafe_hook forksafe_seccomp_hook;
 
-void forksafe_seccomp_passed(void);
-
 #endif /* FORKSAFE_SECCOMP_H */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The iovecs of a Cross Memory Attach call. They are read again from the caller,
- * who can have changed them. That can spoil its own report, but shows only memory
- * that it was allowed to read.
+ * Reads the iovecs of a Cross Memory Attach call. They are read again from the caller,
+ * who can have changed them. That can spoil its own report, but shows only memory that
+ * it was allowed to read.
  */
 #include <linux/overflow.h>
 #include <linux/uaccess.h>
@@ -60,7 +60,7 @@ static int total_length(const struct forksafe_iovecs *iovecs, bool may_fault, u6
 	return 0;
 }
 
-/* How many bytes a complete transfer moves; zero if an array cannot be read. */
+/* Returns how many bytes a complete transfer moves, or zero if an array cannot be read. */
 u64 forksafe_transfer_size(const struct forksafe_transfer *transfer)
 {
 	u64 local, remote;
@@ -78,7 +78,7 @@ static bool used_up(const struct forksafe_iovecs *iovecs, u64 moved)
 	return !total_length(iovecs, false, &total) && moved >= total;
 }
 
-/* Does not sleep, and so may not be able to tell. */
+/* This does not sleep, so it says no if it cannot read the arrays without a fault. */
 bool forksafe_transfer_surely_complete(const struct forksafe_transfer *transfer)
 {
 	return transfer->result >= 0 && (used_up(&transfer->local, transfer->result) ||

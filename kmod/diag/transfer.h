@@ -6,7 +6,7 @@
 
 #include "forksafe.h"
 
-/* One side's iovec array, still in the caller's memory. */
+/* This is one side's iovec array, which is still in the caller's memory. */
 struct forksafe_iovecs {
 	const void __user *array;
 	unsigned long count;
@@ -18,7 +18,7 @@ struct forksafe_buffer {
 	u64 length;
 };
 
-/* The arguments and the result of one process_vm_readv() or process_vm_writev(). */
+/* These are the arguments and the result of one call of process_vm_rw(). */
 struct forksafe_transfer {
 	pid_t pid;
 	struct forksafe_iovecs local;

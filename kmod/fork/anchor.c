@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Anchors: how the module takes part in a fork.
+ * An anchor is an inaccessible one-page VMA whose ->open() runs inside dup_mmap(). That
+ * is how the module takes part in a fork.
  *
- * dup_mmap() copies mappings in order of address and calls ->open() on each
- * copy. It may sleep there, and holds the mmap write locks of both parent and
- * child throughout. So a protected process gets two inaccessible one-page
- * mappings, one below its memory and one above. The low one runs before that
- * memory is copied and the high one after it, and neither another thread nor
+ * dup_mmap() copies VMAs in order of address and calls ->open() on each copy. It may
+ * sleep there, and holds the mmap write locks of both parent and child throughout. A
+ * protected process has one anchor below its memory and one above. The low one runs
+ * before that memory is copied and the high one after it, and neither another thread nor
  * the child can see the state in between.
  *
- * A process can move or unmap its anchors. That costs it its protection and
- * must cost the kernel nothing, so neither anchor relies on the other.
+ * A process can move or unmap its anchors. That must cost the kernel nothing, so neither
+ * anchor relies on the other.
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
@@ -22,35 +22,32 @@
 #include "fork/anchor.h"
 #include "fork/child.h"
 #include "fork/fork.h"
-#include "fork/holes.h"
-#include "mm/mm.h"
-#include "probes.h"
 
-/* Above the usual mmap_min_addr and below any executable. */
+/* This is above the usual mmap_min_addr, and below any executable. */
 #define LOW_ANCHOR_ADDRESS SZ_1M
 
 static const struct vm_operations_struct anchor_ops[FORKSAFE_NR_ANCHORS];
 
 /* The private data of an anchor's file is the policy, and this bit. */
-#define TERMS_ADOPTED BIT(8)
+#define AUTO_ATTACHED BIT(8)
 
-static void *pack_terms(struct forksafe_terms terms)
+static void *pack_policy(struct forksafe_mm_policy mm_policy)
 {
-	return (void *)(terms.policy | (terms.adopted ? TERMS_ADOPTED : 0));
+	return (void *)(mm_policy.policy | (mm_policy.auto_attached ? AUTO_ATTACHED : 0));
 }
 
-static struct forksafe_terms anchor_terms(const struct vm_area_struct *anchor)
+static struct forksafe_mm_policy anchor_policy(const struct vm_area_struct *anchor)
 {
 	unsigned long packed = (unsigned long)anchor->vm_file->private_data;
 
-	return (struct forksafe_terms){ packed & ~TERMS_ADOPTED, packed & TERMS_ADOPTED };
+	return (struct forksafe_mm_policy){ packed & ~AUTO_ATTACHED, packed & AUTO_ATTACHED };
 }
 
 static struct vm_area_struct *find_anchor(struct mm_struct *mm, enum forksafe_anchor which)
 {
 	struct vm_area_struct *vma;
 
-	for_each_mapping(vma, mm, 0, ULONG_MAX)
+	for_each_vma_in(vma, mm, 0, ULONG_MAX)
 		if (vma->vm_ops == &anchor_ops[which])
 			return vma;
 	return NULL;
@@ -64,7 +61,7 @@ static struct vm_area_struct *anchor_at(struct mm_struct *mm, unsigned long addr
 	return vma && vma->vm_start == address && vma->vm_ops == &anchor_ops[which] ? vma : NULL;
 }
 
-/* ->open() also follows an mremap(). */
+/* copy_vma() calls ->open() too, for an mremap(). */
 static bool copied_by_fork(const struct vm_area_struct *anchor)
 {
 	return anchor->vm_mm != current->mm;
@@ -82,7 +79,7 @@ static void low_anchor_open(struct vm_area_struct *anchor)
 	high = find_anchor(current->mm, FORKSAFE_ANCHOR_HIGH);
 	if (!high || (high->vm_flags & VM_DONTCOPY))
 		high = anchor;
-	if (forksafe_fork_hide(anchor->vm_end, high->vm_start, anchor_terms(anchor)))
+	if (forksafe_fork_begin(anchor->vm_end, high->vm_start, anchor_policy(anchor)))
 		anchor->vm_private_data = current->mm;
 }
 
@@ -96,7 +93,7 @@ static void low_anchor_close(struct vm_area_struct *anchor)
 /* A high anchor's private data is the parent whose snapshot this child maps. */
 static void high_anchor_open(struct vm_area_struct *anchor)
 {
-	struct forksafe_process *parent = anchor->vm_private_data;
+	struct forksafe_mm *parent = anchor->vm_private_data;
 	struct vm_area_struct *low;
 
 	if (!copied_by_fork(anchor)) {
@@ -109,9 +106,9 @@ static void high_anchor_open(struct vm_area_struct *anchor)
 	if (!forksafe_fork_has_work())
 		return;
 	anchor->vm_private_data =
-		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, anchor_terms(anchor));
+		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, anchor_policy(anchor));
 
-	/* Search the parent: beyond this anchor the child's mappings are not valid yet. */
+	/* Search the parent: beyond this anchor the child's VMAs are not valid yet. */
 	low = find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
 	if (low && low->vm_start < anchor->vm_start && !(low->vm_flags & VM_DONTCOPY)) {
 		low = anchor_at(anchor->vm_mm, low->vm_start, FORKSAFE_ANCHOR_LOW);
@@ -122,8 +119,7 @@ static void high_anchor_open(struct vm_area_struct *anchor)
 
 static void high_anchor_close(struct vm_area_struct *anchor)
 {
-	forksafe_birth_abandon(anchor->vm_mm);
-	forksafe_holes_abandon(anchor->vm_mm);
+	forksafe_child_abandon(anchor->vm_mm);
 	if (anchor->vm_private_data)
 		forksafe_fork_child_put(anchor->vm_private_data);
 }
@@ -147,45 +143,46 @@ static int anchor_mmap(struct file *file, struct vm_area_struct *vma)
 
 static int anchor_release(struct inode *inode, struct file *file)
 {
-	forksafe_probes_put(FORKSAFE_FORK_PROBES);
+	forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
 	return 0;
 }
 
-/* The file keeps the module loaded and the probes armed for every heir. */
+/* The file keeps the module loaded and the hooks armed for every descendant. */
 static const struct file_operations anchor_fops = {
 	.owner = THIS_MODULE,
 	.mmap = anchor_mmap,
 	.release = anchor_release,
 };
 
-/* Above all that mmap() and brk() will hand out, and clear of the stack's growth. */
+/* Returns an address above all that mmap() and brk() will hand out, and clear of the stack. */
 static unsigned long high_anchor_address(struct mm_struct *mm)
 {
 	unsigned long stack = mm->start_stack & PAGE_MASK, top = 0;
 	struct vm_area_struct *vma;
 
-	for_each_mapping(vma, mm, 0, stack)
+	for_each_vma_in(vma, mm, 0, stack)
 		if (vma->vm_end <= stack)
 			top = vma->vm_end;
 
-	/* With no stack limit, or a legacy layout, the top mapping grows upwards. */
+	/* With no stack limit, or a legacy layout, the top VMA grows upwards. */
 	if (stack - top > stack / 8)
 		return PAGE_ALIGN(top + (stack - top) / 2);
 	return top;
 }
 
-static long map_anchor(enum forksafe_anchor which, unsigned long hint, struct forksafe_terms terms)
+static long map_anchor(enum forksafe_anchor which, unsigned long hint,
+		       struct forksafe_mm_policy mm_policy)
 {
 	struct file *file;
 	long address;
 	int err;
 
-	err = forksafe_probes_get(FORKSAFE_FORK_PROBES);
+	err = forksafe_hooks_get(FORKSAFE_FORK_HOOKS);
 	if (err)
 		return err;
-	file = anon_inode_getfile("[forksafe]", &anchor_fops, pack_terms(terms), O_RDONLY);
+	file = anon_inode_getfile("[forksafe]", &anchor_fops, pack_policy(mm_policy), O_RDONLY);
 	if (IS_ERR(file)) {
-		forksafe_probes_put(FORKSAFE_FORK_PROBES);
+		forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
 		return PTR_ERR(file);
 	}
 	address = vm_mmap(file, hint, PAGE_SIZE, PROT_NONE, MAP_PRIVATE, which << PAGE_SHIFT);
@@ -193,8 +190,9 @@ static long map_anchor(enum forksafe_anchor which, unsigned long hint, struct fo
 	return address;
 }
 
-static int place_anchor(struct forksafe_anchors *anchors, enum forksafe_anchor which,
-			struct forksafe_terms terms)
+/* Returns 1 if it has mapped a new anchor, 0 if there was one, or an error. */
+static int place_anchor(struct forksafe_mm *fmm, enum forksafe_anchor which,
+			struct forksafe_mm_policy mm_policy)
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *existing;
@@ -212,74 +210,48 @@ static int place_anchor(struct forksafe_anchors *anchors, enum forksafe_anchor w
 	mmap_read_unlock(mm);
 
 	if (!existing)
-		address = map_anchor(which, address, terms);
+		address = map_anchor(which, address, mm_policy);
 	if (IS_ERR_VALUE(address))
 		return address;
-	WRITE_ONCE(anchors->address[which], address);
-	return 0;
+	WRITE_ONCE(fmm->anchors[which], address);
+	return !existing;
 }
 
-void forksafe_anchors_init(struct forksafe_anchors *anchors)
+/* Finds the caller's anchors, and maps any that it lacks. A failure leaves no new one. */
+int forksafe_anchors_place(struct forksafe_mm *fmm, struct forksafe_mm_policy mm_policy)
 {
-	mutex_init(&anchors->lock);
+	int high, low;
+
+	lockdep_assert_held(&fmm->attach_lock);
+	high = place_anchor(fmm, FORKSAFE_ANCHOR_HIGH, mm_policy);
+	if (high < 0)
+		return high;
+	low = place_anchor(fmm, FORKSAFE_ANCHOR_LOW, mm_policy);
+	if (low < 0 && high)
+		vm_munmap(READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]), PAGE_SIZE);
+	return min(low, 0);
 }
 
-/* Finds the caller's anchors, and maps any that it lacks. */
-int forksafe_anchors_place(struct forksafe_anchors *anchors, struct forksafe_terms terms)
-{
-	int err;
-
-	if (mutex_lock_killable(&anchors->lock))
-		return -EINTR;
-	err = place_anchor(anchors, FORKSAFE_ANCHOR_HIGH, terms);
-	if (!err)
-		err = place_anchor(anchors, FORKSAFE_ANCHOR_LOW, terms);
-	mutex_unlock(&anchors->lock);
-	return err;
-}
-
-bool forksafe_is_anchor(const struct vm_area_struct *vma)
-{
-	return vma->vm_file && vma->vm_file->f_op == &anchor_fops;
-}
-
-/* What @mm has from its parent. The policy is DEFAULT if that is nothing. */
-struct forksafe_terms forksafe_anchors_inherited(struct mm_struct *mm)
+/* Returns the policy that @mm has from its parent, which is DEFAULT if it has no anchors. */
+struct forksafe_mm_policy forksafe_anchors_inherited(struct mm_struct *mm)
 {
 	struct vm_area_struct *anchor = find_anchor(mm, FORKSAFE_ANCHOR_LOW);
 
-	return anchor ? anchor_terms(anchor) : (struct forksafe_terms){};
+	return anchor ? anchor_policy(anchor) : (struct forksafe_mm_policy){};
 }
 
-bool forksafe_anchors_known(const struct forksafe_anchors *anchors)
-{
-	return READ_ONCE(anchors->address[FORKSAFE_ANCHOR_LOW]) &&
-	       READ_ONCE(anchors->address[FORKSAFE_ANCHOR_HIGH]);
-}
-
-void forksafe_anchors_unmapped(struct forksafe_anchors *anchors, unsigned long start,
-			       unsigned long end)
+bool forksafe_anchors_present(const struct forksafe_mm *fmm)
 {
 	enum forksafe_anchor which;
 
 	for (which = 0; which < FORKSAFE_NR_ANCHORS; which++)
-		if (READ_ONCE(anchors->address[which]) - start < end - start)
-			WRITE_ONCE(anchors->address[which], 0);
-}
-
-bool forksafe_anchors_present(const struct forksafe_anchors *anchors, struct mm_struct *mm)
-{
-	enum forksafe_anchor which;
-
-	for (which = 0; which < FORKSAFE_NR_ANCHORS; which++)
-		if (!anchor_at(mm, READ_ONCE(anchors->address[which]), which))
+		if (!anchor_at(fmm->mm, READ_ONCE(fmm->anchors[which]), which))
 			return false;
 	return true;
 }
 
-bool forksafe_anchors_enclose(const struct forksafe_anchors *anchors,
-			      const struct vm_area_struct *vma)
+bool forksafe_anchors_enclose(const struct forksafe_mm *fmm, const struct vm_area_struct *vma)
 {
-	return READ_ONCE(anchors->address[FORKSAFE_ANCHOR_LOW]) < vma->vm_start &&
-	       READ_ONCE(anchors->address[FORKSAFE_ANCHOR_HIGH]) > vma->vm_start;
+	return READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_LOW]) < vma->vm_start &&
+	       READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]) > vma->vm_start;
 }

@@ -1,106 +1,117 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Settling a process's policy: when it asks, or when the module sees it register memory. */
+/* Fixes the policy of an mm: when it asks, or when the module sees it register memory. */
 #include "base/counters.h"
 #include "base/policy.h"
+#include "fork/anchor.h"
 #include "fork/attach.h"
 #include "mm/mm.h"
 
-/* Returns the caller's process, NULL under "off", or an error. */
-static struct forksafe_process *settle(enum forksafe_policy wish, bool unasked)
+static int choose_policy(enum forksafe_policy wish, bool automatic,
+			 struct forksafe_mm_policy *chosen)
 {
-	struct forksafe_process *process = forksafe_process_of(current->mm);
-	struct forksafe_terms terms;
-
-	if (process && process->policy)
-		return process;
-	terms = forksafe_anchors_inherited(current->mm);
-	if (!terms.policy)
-		terms = (struct forksafe_terms){ forksafe_policy_resolve(wish), unasked };
-	if (terms.policy == FORKSAFE_POLICY_OFF)
-		return NULL;
-
-	/* Merely being observed promises nothing, and leaves it free to ask for more. */
-	process = forksafe_process_create();
-	if (IS_ERR(process) || (unasked && !forksafe_policy_protects(terms.policy)))
-		return process;
-	WRITE_ONCE(process->adopted, terms.adopted);
-	WRITE_ONCE(process->policy, terms.policy);
-	forksafe_count(FORKSAFE_COUNTER_PROCESSES, 1);
-	return process;
+	if (mmap_read_lock_killable(current->mm))
+		return -EINTR;
+	*chosen = forksafe_anchors_inherited(current->mm);
+	mmap_read_unlock(current->mm);
+	if (!chosen->policy)
+		*chosen = (struct forksafe_mm_policy){ forksafe_policy_resolve(wish), automatic };
+	return 0;
 }
 
-static struct forksafe_process *settle_and_anchor(enum forksafe_policy wish, bool unasked)
+/* The anchors come first, so that a call that cannot place them has changed nothing. */
+static int apply_policy(struct forksafe_mm *fmm, struct forksafe_mm_policy chosen)
 {
-	struct forksafe_process *process;
-	struct forksafe_terms terms = {};
 	int err = 0;
 
-	if (mmap_write_lock_killable(current->mm))
-		return ERR_PTR(-EINTR);
-	process = settle(wish, unasked);
-	if (!IS_ERR_OR_NULL(process))
-		terms = (struct forksafe_terms){ process->policy, process->adopted };
-	mmap_write_unlock(current->mm);
+	if (mutex_lock_killable(&fmm->attach_lock))
+		return -EINTR;
+	if (fmm->policy)
+		chosen = (struct forksafe_mm_policy){ fmm->policy, fmm->auto_attached };
+	if (forksafe_policy_protects(chosen.policy))
+		err = forksafe_anchors_place(fmm, chosen);
+	if (!err && !fmm->policy) {
+		WRITE_ONCE(fmm->auto_attached, chosen.auto_attached);
+		WRITE_ONCE(fmm->policy, chosen.policy);
+		forksafe_count(FORKSAFE_COUNTER_PROCESSES, 1);
+	}
+	mutex_unlock(&fmm->attach_lock);
+	return err;
+}
 
-	if (forksafe_policy_protects(terms.policy))
-		err = forksafe_anchors_place(&process->anchors, terms);
-	return err ? ERR_PTR(err) : process;
+/* Returns the state of current->mm, NULL under "off", or an error. */
+static struct forksafe_mm *attach_current(enum forksafe_policy wish, bool automatic)
+{
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
+	struct forksafe_mm_policy chosen = {};
+	int err;
+
+	if (!fmm || !READ_ONCE(fmm->policy)) {
+		err = choose_policy(wish, automatic, &chosen);
+		if (err || chosen.policy == FORKSAFE_POLICY_OFF)
+			return ERR_PTR(err);
+
+		/* Merely being observed promises nothing, and leaves it free to ask for more. */
+		fmm = forksafe_mm_watch();
+		if (IS_ERR(fmm) || (automatic && !forksafe_policy_protects(chosen.policy)))
+			return fmm;
+	}
+	err = apply_policy(fmm, chosen);
+	return err ? ERR_PTR(err) : fmm;
 }
 
 int forksafe_attach(struct forksafe_attach *arg)
 {
 	bool marks_itself = !(arg->header.flags & FORKSAFE_ATTACH_DISCOVER);
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
 	enum forksafe_policy wish = arg->policy;
 
 	if (!forksafe_policy_known(arg->policy) || arg->reserved)
 		return -EINVAL;
 
-	process = settle_and_anchor(wish, false);
-	if (IS_ERR(process))
-		return PTR_ERR(process);
-	arg->policy = process ? process->policy : FORKSAFE_POLICY_OFF;
+	fmm = attach_current(wish, false);
+	if (IS_ERR(fmm))
+		return PTR_ERR(fmm);
+	arg->policy = fmm ? fmm->policy : FORKSAFE_POLICY_OFF;
 
-	/* One that has asked for "off" must not be adopted either. */
-	if (!process && wish == FORKSAFE_POLICY_OFF) {
-		process = forksafe_process_watch();
-		if (IS_ERR(process))
-			return PTR_ERR(process);
+	/* A process that has asked for "off" must not be attached by the module either. */
+	if (!fmm && wish == FORKSAFE_POLICY_OFF) {
+		fmm = forksafe_mm_watch();
+		if (IS_ERR(fmm))
+			return PTR_ERR(fmm);
 		marks_itself = true;
 	}
-	if (process)
-		WRITE_ONCE(process->marks_itself, marks_itself);
+	if (fmm)
+		WRITE_ONCE(fmm->marks_itself, marks_itself);
 	return 0;
 }
 
-/* The caller has registered memory. Returns its process, NULL under "off", or an error. */
-struct forksafe_process *forksafe_adopt(void)
+/* The caller has registered memory. Returns its state, NULL under "off", or an error. */
+struct forksafe_mm *forksafe_auto_attach(void)
 {
-	struct forksafe_process *process = settle_and_anchor(FORKSAFE_POLICY_DEFAULT, true);
-	struct forksafe_process *seen = process ?: forksafe_process_watch();
+	struct forksafe_mm *fmm = attach_current(FORKSAFE_POLICY_DEFAULT, true);
+	struct forksafe_mm *seen = fmm ?: forksafe_mm_watch();
 
-	/* Under "off" too, so that its next registration costs no task work. */
+	/* This is noted under "off" too, so that the next registration costs no task work. */
 	if (!IS_ERR(seen))
 		WRITE_ONCE(seen->discovered, true);
-	return process;
+	return fmm;
 }
 
-/* Whether forksafe_adopt() would change nothing for the caller's @process. Does not sleep. */
-bool forksafe_is_ready(const struct forksafe_process *process)
+/* Tells, without sleeping, whether forksafe_auto_attach() would change nothing. */
+bool forksafe_is_ready(const struct forksafe_mm *fmm)
 {
-	enum forksafe_policy policy = READ_ONCE(process->policy);
+	enum forksafe_policy policy = READ_ONCE(fmm->policy);
 
 	if (policy)
-		return !forksafe_policy_protects(policy) ||
-		       forksafe_anchors_known(&process->anchors);
-	return READ_ONCE(process->discovered) &&
+		return !forksafe_policy_protects(policy) || forksafe_mm_has_anchors(fmm);
+	return READ_ONCE(fmm->discovered) &&
 	       forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OBSERVE;
 }
 
-/* Whether the registrations of the caller's @process are to be left alone. Does not sleep. */
-bool forksafe_is_exempt(const struct forksafe_process *process)
+/* Tells, without sleeping, whether the caller's registrations are to be left alone. */
+bool forksafe_is_exempt(const struct forksafe_mm *fmm)
 {
-	return READ_ONCE(process->marks_itself) ||
-	       (!READ_ONCE(process->policy) && READ_ONCE(process->discovered) &&
+	return READ_ONCE(fmm->marks_itself) ||
+	       (!READ_ONCE(fmm->policy) && READ_ONCE(fmm->discovered) &&
 		forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OFF);
 }

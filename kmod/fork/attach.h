@@ -4,11 +4,11 @@
 
 #include "forksafe.h"
 
-struct forksafe_process;
+struct forksafe_mm;
 
 int forksafe_attach(struct forksafe_attach *arg);
-struct forksafe_process *forksafe_adopt(void);
-bool forksafe_is_exempt(const struct forksafe_process *process);
-bool forksafe_is_ready(const struct forksafe_process *process);
+struct forksafe_mm *forksafe_auto_attach(void);
+bool forksafe_is_exempt(const struct forksafe_mm *fmm);
+bool forksafe_is_ready(const struct forksafe_mm *fmm);
 
 #endif /* FORKSAFE_ATTACH_H */

@@ -1,20 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * From the end of a snapshot to the child's first instruction. A child whose
- * memory is incomplete is killed; any other runs its refill first, and if that
- * has holes to fill, the parent waits for it.
+ * Follows a child from dup_mmap() to its first return to user mode.
+ *
+ * At the sched_process_fork tracepoint, before wake_up_new_task(), a child whose memory is
+ * incomplete gets SIGKILL. Any other queues its setup as task work from schedule_tail().
+ * If its memory is not whole until the setup has run, the parent waits for that.
  */
 #include <linux/completion.h>
+#include <linux/file.h>
 #include <linux/hashtable.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "base/counters.h"
 #include "base/policy.h"
-#include "base/taskwork.h"
 #include "base/trace.h"
 #include "fork/child.h"
-#include "fork/dontfork.h"
 #include "fork/holes.h"
 #include "fork/remap.h"
 #include "fork/stock.h"
@@ -23,76 +25,105 @@
 #include "record/records.h"
 
 /**
- * struct birth - one child that has not started yet
- * @node: in the table until the child takes it, or until its high anchor is
- *	closed: the fork failed, or the child was killed for @doomed
- * @mm: the child's, and the table's key; not a reference
+ * struct child - a child that has not started yet
+ * @node: in the table until the child takes it out. Failing that, until its high anchor
+ *	is closed or, if it has none, until the hook is disarmed
+ * @mm: the table's key; mmgrab() keeps another from getting its address
+ * @task: set by the tracepoint, and only compared
  * @kref: held by the table or the child, and by a waiting parent
- * @doomed: the child must not run
- * @has_holes: the child must not run without its refill
- * @snapshot: what the refill maps, or NULL
- * @trims: what it unmaps
- * @parent: who to name if the refill fails
- * @carrier: for @child_work
- * @child_work: the refill
- * @parent_work: waits for @over
- * @over: the child is whole, or dead
+ * @incomplete: the child must not run
+ * @needs_setup: the child must not run without its setup
+ * @keeps_history: the setup is to start a history
+ * @snapshot: the pages that the child was given, or is to map; or NULL
+ * @unmaps: the ranges that it is to unmap
+ * @holes: the ranges that it lacks; or NULL
+ * @parent: whom to name if the setup fails
+ * @work_file: for @setup_work, so that this does not depend on the pool; or NULL
+ * @setup_work: the setup
+ * @parent_work: waits for @done
+ * @done: the child is whole, or dead
  */
-struct birth {
+struct child {
 	struct hlist_node node;
 	struct mm_struct *mm;
+	struct task_struct *task;
 	struct kref kref;
-	bool doomed;
-	bool has_holes;
+	bool incomplete;
+	bool needs_setup;
+	bool keeps_history;
 	struct forksafe_snapshot *snapshot;
-	struct list_head trims;
+	struct list_head unmaps;
+	struct forksafe_holes *holes;
 	struct pid *parent;
-	struct file *carrier;
-	struct forksafe_work child_work;
+	struct file *work_file;
+	struct forksafe_work setup_work;
 	struct forksafe_work parent_work;
-	struct completion over;
+	struct completion done;
 };
 
-static DEFINE_HASHTABLE(births, 8);
-static DEFINE_SPINLOCK(births_lock);
+static DEFINE_HASHTABLE(children, 8);
+static DEFINE_SPINLOCK(children_lock);
 
-static struct birth *find_birth(const struct mm_struct *mm)
+/*
+ * Takes the child of @mm out of the table, unless @task is given and is not its first
+ * task. The caller owns it until it is put back.
+ */
+static struct child *take_child(const struct mm_struct *mm, const struct task_struct *task)
 {
-	struct birth *birth;
+	struct child *child;
 
-	lockdep_assert_held(&births_lock);
-	hash_for_each_possible(births, birth, node, (unsigned long)mm)
-		if (birth->mm == mm)
-			return birth;
-	return NULL;
+	/* This test keeps the forks of all other processes off the lock. */
+	if (hlist_empty(&children[hash_min((unsigned long)mm, HASH_BITS(children))]))
+		return NULL;
+
+	spin_lock(&children_lock);
+	hash_for_each_possible(children, child, node, (unsigned long)mm) {
+		if (child->mm == mm && (!task || child->task == task)) {
+			hash_del(&child->node);
+			break;
+		}
+	}
+	spin_unlock(&children_lock);
+	return child;
 }
 
-/* Keeps the forks of all other processes off the lock. */
-static bool may_have_birth(const struct mm_struct *mm)
+static void free_child(struct kref *kref)
 {
-	return !hlist_empty(&births[hash_min((unsigned long)mm, HASH_BITS(births))]);
+	struct child *child = container_of(kref, struct child, kref);
+
+	forksafe_child_unmaps_free(&child->unmaps);
+	kfree(child->holes);
+	put_pid(child->parent);
+	mmdrop(child->mm);
+	kfree(child);
 }
 
-static void free_birth(struct kref *kref)
+/* This sleeps only for a child with a snapshot. */
+static void end_child(struct child *child)
 {
-	struct birth *birth = container_of(kref, struct birth, kref);
-
-	forksafe_trims_free(&birth->trims);
-	put_pid(birth->parent);
-	kfree(birth);
+	if (child->work_file)
+		fput(child->work_file);
+	forksafe_snapshot_put(child->snapshot);
+	complete(&child->done);
+	kref_put(&child->kref, free_child);
 }
 
-static void end_birth(struct birth *birth)
+/* The anchors of a child with a snapshot keep the hook armed, so that one is never ended here. */
+static void put_in_table(struct child *child)
 {
-	if (birth->carrier)
-		forksafe_carrier_free(birth->carrier);
-	forksafe_snapshot_put(birth->snapshot);
-	complete(&birth->over);
-	kref_put(&birth->kref, free_birth);
+	bool armed;
+
+	spin_lock(&children_lock);
+	armed = forksafe_hook_armed(&forksafe_fork_hook);
+	if (armed)
+		hash_add(children, &child->node, (unsigned long)child->mm);
+	spin_unlock(&children_lock);
+	if (!armed)
+		end_child(child);
 }
 
-/* In the parent or in the child, with the mmap lock. */
-static void report_failure(const struct birth *birth, int err)
+/* This runs in the parent or in the child, under the mmap lock. */
+static void report_failure(const struct child *child, int err)
 {
 	struct forksafe_report *report;
 
@@ -105,9 +136,9 @@ static void report_failure(const struct birth *birth, int err)
 		forksafe_records_lost();
 		return;
 	}
-	if (report->pid != birth->parent) {
+	if (report->pid != child->parent) {
 		put_pid(report->pid);
-		report->pid = get_pid(birth->parent);
+		report->pid = get_pid(child->parent);
 		report->facts.tid = 0;
 	}
 	report->facts.error = -err;
@@ -117,210 +148,222 @@ static void report_failure(const struct birth *birth, int err)
 	forksafe_records_add(report);
 }
 
-static void kill_child(struct task_struct *child)
+static void kill_child(struct task_struct *task)
 {
-	send_sig(SIGKILL, child, 1);
+	send_sig(SIGKILL, task, 1);
 }
 
-static void refill_child(struct forksafe_work *work)
+static void set_up_child(struct forksafe_work *work)
 {
-	struct birth *birth = container_of(work, struct birth, child_work);
-	int err = current->mm ? forksafe_refill_trim(&birth->trims) : 0;
+	struct child *child = container_of(work, struct child, setup_work);
+	int err = current->mm ? forksafe_child_unmaps_apply(&child->unmaps) : 0;
 
-	if (!err && current->mm && birth->snapshot)
-		err = forksafe_refill(birth->snapshot);
+	if (!err && current->mm && child->snapshot)
+		err = forksafe_remap(child->snapshot);
 	if (err && !mmap_read_lock_killable(current->mm)) {
-		report_failure(birth, err);
+		report_failure(child, err);
 		mmap_read_unlock(current->mm);
 	}
 	if (err)
 		kill_child(current);
-	end_birth(birth);
+	/* This comes last, so that the history does not tell of our own unmaps. */
+	else if (current->mm && child->keeps_history)
+		forksafe_mm_start_history(child->holes);
+	end_child(child);
 }
 
-/* Else the parent could aim a CMA call at a hole in the child. */
+/* Otherwise the parent could aim a CMA call at a range that the child has yet to map. */
 static void wait_for_child(struct forksafe_work *work)
 {
-	struct birth *birth = container_of(work, struct birth, parent_work);
+	struct child *child = container_of(work, struct child, parent_work);
 
 	if (current->mm)
-		wait_for_completion_killable(&birth->over);
-	kref_put(&birth->kref, free_birth);
+		wait_for_completion_killable(&child->done);
+	kref_put(&child->kref, free_child);
 }
 
-static int queue_parent_wait(struct birth *birth)
+static int queue_parent_wait(struct child *child)
 {
-	struct file *carrier = forksafe_carrier_alloc();
+	struct file *file = forksafe_work_file_alloc();
 
-	if (!carrier)
+	if (!file)
 		return -ENOMEM;
-	if (!forksafe_work_queue(carrier, &birth->parent_work)) {
-		forksafe_carrier_free(carrier);
+	if (!forksafe_work_queue(file, &child->parent_work)) {
+		fput(file);
 		return -EAGAIN;
 	}
 	/* The work is this task's, so it cannot have run yet. */
-	kref_get(&birth->kref);
+	kref_get(&child->kref);
 	return 0;
 }
 
+static bool keeps_history(const struct forksafe_holes *holes)
+{
+	return holes || (forksafe_current_job().id && forksafe_policy_diagnoses());
+}
+
+/* Takes @holes over, also if it fails. */
+static struct child *alloc_child(struct mm_struct *mm, struct forksafe_holes *holes, gfp_t gfp)
+{
+	struct child *child = kzalloc(sizeof(*child), gfp);
+
+	if (!child) {
+		kfree(holes);
+		return NULL;
+	}
+	mmgrab(mm);
+	child->mm = mm;
+	kref_init(&child->kref);
+	child->keeps_history = keeps_history(holes);
+	INIT_LIST_HEAD(&child->unmaps);
+	child->holes = holes;
+	child->parent = get_pid(task_tgid(current));
+	child->setup_work.run = set_up_child;
+	child->parent_work.run = wait_for_child;
+	init_completion(&child->done);
+	return child;
+}
+
 /*
- * Called inside the fork, with @err set if @child's memory could not be made.
- * Takes @trims over. Returns zero if the child will run.
+ * The high anchor calls this, with @err set if the memory of the child's @mm could not
+ * be made. It takes @unmaps and @holes over, and returns zero if the child will run.
  */
-int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *snapshot,
-			   struct list_head *trims, int err)
+int forksafe_child_prepare(struct mm_struct *mm, struct forksafe_snapshot *snapshot,
+			   struct list_head *unmaps, struct forksafe_holes *holes, int err)
 {
 	/* Nothing else could stop an incomplete child, and its cgroup may be full. */
-	struct birth *birth = kzalloc(sizeof(*birth), GFP_KERNEL | __GFP_NOFAIL);
+	struct child *child = alloc_child(mm, holes, GFP_KERNEL | __GFP_NOFAIL);
 
-	birth->mm = child;
-	birth->child_work.run = refill_child;
-	birth->parent_work.run = wait_for_child;
-	kref_init(&birth->kref);
-	init_completion(&birth->over);
-	birth->parent = get_pid(task_tgid(current));
-	INIT_LIST_HEAD(&birth->trims);
-	list_splice_init(trims, &birth->trims);
-
-	if (!err) {
-		birth->has_holes = !list_empty(&birth->trims) ||
-				   (snapshot && forksafe_refill_has_holes(snapshot));
-		birth->carrier = forksafe_carrier_alloc();
-		err = birth->carrier ? 0 : -ENOMEM;
+	child->needs_setup = !list_empty(unmaps) || (snapshot && forksafe_remap_needed(snapshot));
+	list_splice_init(unmaps, &child->unmaps);
+	if (!err && (snapshot || child->needs_setup)) {
+		child->work_file = forksafe_work_file_alloc();
+		err = child->work_file ? 0 : -ENOMEM;
 	}
-	if (!err && birth->has_holes)
-		err = forksafe_birth_can_refill() ? queue_parent_wait(birth) : -EOPNOTSUPP;
+	if (!err && child->needs_setup)
+		err = forksafe_child_can_run_work() ? queue_parent_wait(child) : -EOPNOTSUPP;
 	if (err) {
-		birth->doomed = true;
-		report_failure(birth, err);
+		child->incomplete = true;
+		report_failure(child, err);
 	} else if (snapshot) {
-		birth->snapshot = forksafe_snapshot_get(snapshot);
+		child->snapshot = forksafe_snapshot_get(snapshot);
 		forksafe_count(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED, 1);
 	}
-
-	spin_lock(&births_lock);
-	hash_add(births, &birth->node, (unsigned long)child);
-	spin_unlock(&births_lock);
+	put_in_table(child);
 	return err;
 }
 
-void forksafe_birth_abandon(struct mm_struct *child)
+/* The high anchor of @mm is closed: the fork has failed, or the child never ran its setup. */
+void forksafe_child_abandon(struct mm_struct *mm)
 {
-	struct birth *birth;
+	struct child *child = take_child(mm, NULL);
 
-	spin_lock(&births_lock);
-	birth = find_birth(child);
-	if (birth)
-		hash_del(&birth->node);
-	spin_unlock(&births_lock);
-	if (birth)
-		end_birth(birth);
+	if (child)
+		end_child(child);
 }
 
-static bool is_doomed(const struct mm_struct *child)
+/* No anchor took part in this fork, so the child needs at most a history. */
+static struct child *prepare_unplanned(struct mm_struct *mm)
 {
-	struct birth *birth;
-	bool doomed;
+	struct forksafe_holes *holes;
 
-	if (!may_have_birth(child))
-		return false;
-	spin_lock(&births_lock);
-	birth = find_birth(child);
-	doomed = birth && birth->doomed;
-	spin_unlock(&births_lock);
-	return doomed;
+	if (!forksafe_policy_diagnoses())
+		return NULL;
+	holes = forksafe_holes_list_nowait();
+	if (keeps_history(holes) && forksafe_child_can_run_work())
+		return alloc_child(mm, holes, GFP_NOWAIT | __GFP_NOWARN);
+	kfree(holes);
+	return NULL;
 }
 
-/* In the parent, before the child is woken. */
-static void on_fork(void *unused, struct task_struct *parent, struct task_struct *child)
+static void on_fork(void *unused, struct task_struct *parent, struct task_struct *task)
 {
-	struct forksafe_process *process;
 	enum forksafe_policy policy;
-	bool doomed;
+	struct forksafe_mm *fmm;
+	struct child *child;
+	bool incomplete;
 
-	if (!parent->mm || !child->mm || child->mm == parent->mm)
+	if (!parent->mm || !task->mm || task->mm == parent->mm)
 		return;
 
-	doomed = is_doomed(child->mm);
-	if (doomed)
-		kill_child(child);
-	else
-		forksafe_holes_note(child->mm);
+	child = take_child(task->mm, NULL) ?: prepare_unplanned(task->mm);
+	incomplete = child && child->incomplete;
+	if (incomplete)
+		kill_child(task);
+	if (child) {
+		child->task = task;
+		put_in_table(child);
+	}
 
-	process = forksafe_process_of(parent->mm);
-	if (!process || forksafe_marks_empty(&process->marks))
+	fmm = forksafe_mm_find(parent->mm);
+	if (!fmm || forksafe_marks_empty(&fmm->marks))
 		return;
-	policy = READ_ONCE(process->policy);
+	policy = READ_ONCE(fmm->policy);
 	forksafe_count(FORKSAFE_COUNTER_FORKS, 1);
-	trace_forksafe_fork(task_pid_nr(child), policy, doomed);
+	trace_forksafe_fork(task_pid_nr(task), policy, incomplete);
 	if (!forksafe_policy_protects(policy))
-		forksafe_stock_fork_assess_soon();
+		forksafe_stock_fork_queue_record();
+}
+
+/* No anchors are left, so neither is any child with a snapshot, and this does not sleep. */
+static void abandon_all(void)
+{
+	struct hlist_node *next;
+	unsigned int bucket;
+	struct child *child;
+
+	spin_lock(&children_lock);
+	hash_for_each_safe(children, bucket, next, child, node) {
+		hash_del(&child->node);
+		end_child(child);
+	}
+	spin_unlock(&children_lock);
 }
 
 struct forksafe_hook forksafe_fork_hook = {
 	.name = "fork",
+	.set = FORKSAFE_FORK_HOOKS,
+	/* Nothing else could stop a child whose memory is incomplete. */
+	.required = true,
 	.traces = { { "sched_process_fork", on_fork } },
+	.disarmed = abandon_all,
 };
 
-/* In every new task. Nobody holds births_lock on this CPU, whatever the probe's kind. */
+static bool queue_setup(struct child *child)
+{
+	if (!child->work_file)
+		return forksafe_work_queue_pooled(&child->setup_work);
+	if (!forksafe_work_queue(child->work_file, &child->setup_work))
+		return false;
+	child->work_file = NULL;
+	return true;
+}
+
+/* This runs in every new task. Nobody holds children_lock on this CPU, even under a breakpoint. */
 static int on_first_run(struct kprobe *probe, struct pt_regs *regs)
 {
-	bool stranded = false;
-	struct birth *birth;
+	struct child *child = current->mm ? take_child(current->mm, current) : NULL;
 
-	if (!current->mm)
+	if (!child || (!child->incomplete && queue_setup(child)))
 		return 0;
-	forksafe_holes_claim();
-	if (!may_have_birth(current->mm))
-		return 0;
-
-	spin_lock(&births_lock);
-	birth = find_birth(current->mm);
-	if (birth && !birth->doomed) {
-		if (forksafe_work_queue(birth->carrier, &birth->child_work)) {
-			birth->carrier = NULL;
-			hash_del(&birth->node);
-		} else {
-			stranded = birth->has_holes;
-		}
-	}
-	spin_unlock(&births_lock);
-	if (stranded)
+	if (child->needs_setup)
 		kill_child(current);
+	/* Ending these can sleep or wake a task, so it is left to the high anchor. */
+	if (child->snapshot || child->needs_setup || child->work_file)
+		put_in_table(child);
+	else
+		end_child(child);
 	return 0;
 }
 
-static noinline void canary(bool *works)
-{
-	/* Only the probe writes to it. */
-	asm volatile("" : : "r"(works) : "memory");
-}
-
-static int on_canary(struct kprobe *probe, struct pt_regs *regs)
-{
-	*(bool *)regs_get_kernel_argument(regs, 0) = !in_interrupt();
-	return 0;
-}
-
-struct forksafe_hook forksafe_birth_hook = {
+/* Users know this hook as "birth". */
+struct forksafe_hook forksafe_child_hook = {
 	.name = "birth",
+	.set = FORKSAFE_FORK_HOOKS,
 	.feature = FORKSAFE_FEATURE_BIRTH,
 	.kprobes = {
-		/* The last call of schedule_tail(), which is entered with the run queue locked. */
+		/* schedule_tail() is entered with the run queue locked, so probe its last call. */
 		{ .symbol_name = "calculate_sigpending", .pre_handler = on_first_run },
-		{ .addr = (kprobe_opcode_t *)canary, .pre_handler = on_canary },
+		{ .addr = (kprobe_opcode_t *)forksafe_canary, .pre_handler = forksafe_canary_hit },
 	},
-	.disarmed = forksafe_holes_abandon_all,
 };
-
-/*
- * Whether a child would get its refill. An administrator can silence all kprobes
- * without a word to us, and a breakpoint kprobe cannot queue work. So try one.
- */
-bool forksafe_birth_can_refill(void)
-{
-	bool works = false;
-
-	canary(&works);
-	return works;
-}

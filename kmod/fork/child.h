@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef FORKSAFE_BIRTH_H
-#define FORKSAFE_BIRTH_H
+#ifndef FORKSAFE_CHILD_H
+#define FORKSAFE_CHILD_H
 
 #include "base/hook.h"
 
+struct forksafe_holes;
 struct forksafe_snapshot;
 struct mm_struct;
 
-extern struct forksafe_hook forksafe_fork_hook, forksafe_birth_hook;
+extern struct forksafe_hook forksafe_fork_hook, forksafe_child_hook;
 
-int forksafe_birth_prepare(struct mm_struct *child, struct forksafe_snapshot *snapshot,
-			   struct list_head *trims, int err);
-bool forksafe_birth_can_refill(void);
-void forksafe_birth_abandon(struct mm_struct *child);
+int forksafe_child_prepare(struct mm_struct *mm, struct forksafe_snapshot *snapshot,
+			   struct list_head *unmaps, struct forksafe_holes *holes, int err);
+void forksafe_child_abandon(struct mm_struct *mm);
 
-#endif /* FORKSAFE_BIRTH_H */
+#endif /* FORKSAFE_CHILD_H */

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Seeing verbs registrations with no help from the program.
+ * Sees verbs registrations with no help from the program.
  *
- * A kretprobe marks what the RDMA core is pinning, and a kprobe ends that mark
- * with the umem, in whichever task that happens. The umem is only a key: vendor
- * stacks lay it out differently. On-demand paging and dma-buf do not come this way.
+ * A kretprobe on ib_umem_get() marks the range that it is pinning. A kprobe on
+ * ib_umem_release() ends that mark, in whichever task that happens. The umem is only a
+ * key, because vendor stacks lay it out differently. On-demand paging and dma-buf do not
+ * come this way.
  *
- * The probes post their marks and do not sleep. Only a process's first
- * registration needs task work, to settle its policy and place its anchors.
+ * The probes do not sleep. Only a process's first registration needs task work, to fix
+ * its policy and place its anchors.
  */
 #include <linux/hash.h>
 #include <linux/list_bl.h>
@@ -24,22 +25,22 @@
 
 #define UMEM_HASH_BITS 15
 
-/* The arguments of the function that pins. */
+/* These are the arguments of ib_umem_get(). */
 enum { ARG_DEVICE, ARG_ADDRESS, ARG_LENGTH };
 
 /**
  * struct registration - one umem; the lock of its bucket guards it
- * @mark: first, because the marks free it once it is revoked
+ * @mark: comes first, because marks.c frees the whole struct once the mark has ended
  * @node: in the table until the umem is released
  * @key: the umem, or until there is one, the task that is pinning
- * @process: a reference; NULL until @work has posted @mark, and till then @work frees this
- * @work: for a process that is not ready
+ * @fmm: a reference; NULL until @mark has begun, and till then @work frees this
+ * @work: attaches a process that is not ready
  */
 struct registration {
 	struct forksafe_mark mark;
 	struct hlist_bl_node node;
 	unsigned long key;
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
 	struct forksafe_work work;
 };
 
@@ -50,42 +51,42 @@ static struct hlist_bl_head *bucket_of(unsigned long key)
 	return &registrations[hash_long(key, UMEM_HASH_BITS)];
 }
 
-static bool post(struct registration *registration, struct forksafe_process *process)
+static bool begin_mark(struct registration *registration, struct forksafe_mm *fmm)
 {
-	if (forksafe_inbox_post(&process->marks.inbox, &registration->mark)) {
+	if (forksafe_mark_begin(&fmm->marks, &registration->mark)) {
 		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 		return false;
 	}
-	forksafe_process_get(process);
-	registration->process = process;
+	forksafe_mm_get(fmm);
+	registration->fmm = fmm;
 	return true;
 }
 
-static void post_first(struct forksafe_work *work)
+static void attach_and_mark(struct forksafe_work *work)
 {
 	struct registration *registration = container_of(work, struct registration, work);
-	struct forksafe_process *process = current->mm ? forksafe_adopt() : NULL;
+	struct forksafe_mm *fmm = current->mm ? forksafe_auto_attach() : NULL;
 	struct hlist_bl_head *bucket = bucket_of(registration->key);
-	bool posted = false;
+	bool marked = false;
 
-	if (IS_ERR(process))
+	if (IS_ERR(fmm))
 		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 
 	hlist_bl_lock(bucket);
-	if (!hlist_bl_unhashed(&registration->node) && !IS_ERR_OR_NULL(process))
-		posted = post(registration, process);
-	if (!posted)
+	if (!hlist_bl_unhashed(&registration->node) && !IS_ERR_OR_NULL(fmm))
+		marked = begin_mark(registration, fmm);
+	if (!marked)
 		hlist_bl_del_init(&registration->node);
 	hlist_bl_unlock(bucket);
-	if (!posted)
+	if (!marked)
 		kfree(registration);
 }
 
-/* Before the pinning, which can take seconds, and during which another thread may fork. */
-static void begin_registration(struct forksafe_process *process, unsigned long address,
+/* This comes before the pinning, which can take seconds, while another thread may fork. */
+static void begin_registration(struct forksafe_mm *fmm, unsigned long address,
 			       unsigned long length)
 {
-	struct registration *registration = kmalloc(sizeof(*registration), FORKSAFE_GFP_NOTE);
+	struct registration *registration = kmalloc(sizeof(*registration), FORKSAFE_GFP_ATOMIC);
 	struct hlist_bl_head *bucket = bucket_of((unsigned long)current);
 	bool kept;
 
@@ -95,16 +96,16 @@ static void begin_registration(struct forksafe_process *process, unsigned long a
 	}
 	forksafe_mark_init(&registration->mark, address, length, FORKSAFE_SOURCE_KERNEL);
 	registration->key = (unsigned long)current;
-	registration->process = NULL;
-	registration->work.run = post_first;
-	if (process && !forksafe_is_ready(process))
-		process = NULL;
+	registration->fmm = NULL;
+	registration->work.run = attach_and_mark;
+	if (fmm && !forksafe_is_ready(fmm))
+		fmm = NULL;
 
 	hlist_bl_lock(bucket);
 	kept = forksafe_hook_armed(&forksafe_discovery_hook);
-	if (kept && process) {
-		kept = post(registration, process);
-	} else if (kept && !forksafe_work_queue_from_reserve(&registration->work)) {
+	if (kept && fmm) {
+		kept = begin_mark(registration, fmm);
+	} else if (kept && !forksafe_work_queue_pooled(&registration->work)) {
 		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 		kept = false;
 	}
@@ -115,25 +116,25 @@ static void begin_registration(struct forksafe_process *process, unsigned long a
 		kfree(registration);
 }
 
-/* After any other end of a registration, libibverbs will not lift its MADV_DONTFORK. */
-static bool is_deregistering(const struct forksafe_process *process)
+/* If a umem is released in any other way, libibverbs will not undo its MADV_DONTFORK. */
+static bool is_deregistering(const struct forksafe_mm *fmm)
 {
-	int call = current->mm == process->mm ? forksafe_syscall_number() : -1;
+	int call = current->mm == fmm->mm ? forksafe_syscall_number() : -1;
 
 	return call == __NR_ioctl || call == __NR_write;
 }
 
-/* For one that has been taken out of the table, under the lock of its bucket. */
+/* The caller has taken @registration out of the table, and holds the lock of its bucket. */
 static void end_registration(struct registration *registration, bool released)
 {
-	struct forksafe_process *process = registration->process;
+	struct forksafe_mm *fmm = registration->fmm;
 	bool orphan;
 
-	if (!process)
+	if (!fmm)
 		return;
-	orphan = released && READ_ONCE(process->adopted) && !is_deregistering(process);
-	forksafe_inbox_revoke(&process->marks.inbox, &registration->mark, orphan);
-	forksafe_process_put(process);
+	orphan = released && READ_ONCE(fmm->auto_attached) && !is_deregistering(fmm);
+	forksafe_mark_end(&fmm->marks, &registration->mark, orphan);
+	forksafe_mm_put(fmm);
 }
 
 static struct registration *take_out(struct hlist_bl_head *bucket, unsigned long key)
@@ -155,18 +156,18 @@ static int before_pinning(struct kretprobe_instance *instance, struct pt_regs *r
 	unsigned long address = compat_untag(regs_get_kernel_argument(regs, ARG_ADDRESS));
 	unsigned long length = regs_get_kernel_argument(regs, ARG_LENGTH);
 	atomic64_t **quota = (atomic64_t **)instance->data;
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
 
 	if (!current->mm || (current->flags & PF_KTHREAD) || !length || length > TASK_SIZE_MAX ||
 	    address > TASK_SIZE_MAX - length)
 		return 1;
-	process = forksafe_process_of(current->mm);
-	if (process && forksafe_is_exempt(process))
+	fmm = forksafe_mm_find(current->mm);
+	if (fmm && forksafe_is_exempt(fmm))
 		return 1;
 
 	*quota = forksafe_quota_take(FORKSAFE_QUOTA_PINNING);
 	if (*quota)
-		begin_registration(process, address, length);
+		begin_registration(fmm, address, length);
 	else
 		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 	return !*quota;
@@ -210,7 +211,7 @@ static int on_release(struct kprobe *probe, struct pt_regs *regs)
 	return 0;
 }
 
-/* Their releases will go unseen. */
+/* The hook is disarmed, so the releases of these umems would go unseen. */
 static void end_all(void)
 {
 	struct registration *first;
@@ -229,7 +230,9 @@ static void end_all(void)
 
 struct forksafe_hook forksafe_discovery_hook = {
 	.name = "discovery",
+	.set = FORKSAFE_FORK_HOOKS,
 	.feature = FORKSAFE_FEATURE_DISCOVERY,
+	.in_module = true,
 	.kprobes = { { .symbol_name = "ib_umem_release", .pre_handler = on_release } },
 	.kretprobes = { {
 		.entry_handler = before_pinning,
@@ -240,10 +243,10 @@ struct forksafe_hook forksafe_discovery_hook = {
 	.disarmed = end_all,
 };
 
-/* Serialises the module notifier with our own load. Taken before the hooks' lock. */
+/* Serialises the module notifier with our own load. It is taken before hooks_lock. */
 static DEFINE_MUTEX(modules_lock);
 
-/* By name at run time, since the RDMA modules need not be the kernel's own. */
+/* The function is found by name, since the RDMA modules need not be the kernel's own. */
 static int hook_rdma_core(void)
 {
 	static const char *const names[] = COMPAT_UMEM_GET_NAMES;
@@ -276,18 +279,19 @@ static int on_module(struct notifier_block *notifier, unsigned long state, void 
 
 static struct notifier_block module_notifier = { .notifier_call = on_module };
 
-int forksafe_discover_init(void)
+void forksafe_discover_init(void)
 {
 	int err = register_module_notifier(&module_notifier);
 
 	BUILD_BUG_ON(offsetof(struct registration, mark));
-	if (err)
-		return err;
-	mutex_lock(&modules_lock);
-	err = hook_rdma_core();
-	mutex_unlock(&modules_lock);
+	if (!err) {
+		mutex_lock(&modules_lock);
+		err = hook_rdma_core();
+		mutex_unlock(&modules_lock);
+	}
 	/* The RDMA modules may come later. */
-	return err == -ENOENT ? 0 : err;
+	if (err && err != -ENOENT)
+		pr_notice("going without the discovery hook: error %d\n", err);
 }
 
 void forksafe_discover_exit(void)

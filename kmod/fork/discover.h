@@ -6,7 +6,7 @@
 
 extern struct forksafe_hook forksafe_discovery_hook;
 
-int forksafe_discover_init(void);
+void forksafe_discover_init(void);
 void forksafe_discover_exit(void);
 
 #endif /* FORKSAFE_DISCOVER_H */

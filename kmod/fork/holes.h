@@ -2,13 +2,10 @@
 #ifndef FORKSAFE_HOLES_H
 #define FORKSAFE_HOLES_H
 
+struct forksafe_holes;
 struct forksafe_plan;
-struct mm_struct;
 
-void forksafe_holes_note_planned(struct mm_struct *child, const struct forksafe_plan *plan);
-void forksafe_holes_note(struct mm_struct *child);
-void forksafe_holes_claim(void);
-void forksafe_holes_abandon(struct mm_struct *child);
-void forksafe_holes_abandon_all(void);
+struct forksafe_holes *forksafe_holes_list(const struct forksafe_plan *plan);
+struct forksafe_holes *forksafe_holes_list_nowait(void);
 
 #endif /* FORKSAFE_HOLES_H */

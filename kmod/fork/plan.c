@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * What a fork does with each mapping. One that is left alone gets the kernel's
- * own copy, which is exact but for hugetlb memory on old kernels. So a mapping
- * is taken only if it is marked throughout and nothing about it is in doubt.
+ * Decides what a fork does with each VMA. One that is left alone gets the kernel's own
+ * copy, which is exact but for hugetlb memory on old kernels. So a VMA is taken only if
+ * it is marked throughout and nothing about it is in doubt.
  */
 #include <linux/mman.h>
 #include <linux/sched/signal.h>
@@ -12,27 +12,18 @@
 #include "base/array.h"
 #include "base/policy.h"
 #include "base/vma.h"
-#include "fork/child.h"
 #include "fork/plan.h"
-#include "mm/mm.h"
 
-/* Below this, a mapping of its own costs more than sharing saves. */
+/* Below this, a VMA of its own costs more than sharing saves. */
 #define MIN_SHARED_BYTES SZ_256K
 
-/* Flags known to keep their meaning over snapshot pages. Any other rules it out. */
+/* These flags are known to keep their meaning over snapshot pages. Any other rules a VMA out. */
 #define SHAREABLE_FLAGS								\
 	(VM_ACCESS_FLAGS | VM_MAYREAD | VM_MAYWRITE | VM_MAYEXEC | VM_ACCOUNT |	\
 	 VM_NORESERVE | VM_LOCKED | VM_LOCKONFAULT | VM_SEQ_READ | VM_RAND_READ |	\
 	 VM_DONTDUMP | VM_SOFTDIRTY | VM_HUGEPAGE | VM_NOHUGEPAGE | VM_MIXEDMAP |	\
 	 VM_MTE_ALLOWED)
 #define HUGETLB_FLAGS (VM_HUGETLB | VM_DONTEXPAND)
-
-/* Would copy-on-write take a pinned page of @vma away from the parent? */
-bool forksafe_stock_fork_corrupts(struct vm_area_struct *vma)
-{
-	return !FORK_COPIES_PINNED_HUGETLB && is_vm_hugetlb_page(vma) &&
-	       !(vma->vm_flags & (VM_MAYSHARE | VM_DONTCOPY));
-}
 
 static bool is_plain_anonymous(struct vm_area_struct *vma)
 {
@@ -44,16 +35,16 @@ static bool can_snapshot(const struct forksafe_plan *plan, struct vm_area_struct
 	bool share = plan->policy == FORKSAFE_POLICY_SHARE;
 
 	/* Without an anon_vma nothing is pinned, and the kernel's copy is free. */
-	if (!vma->anon_vma || vma_pages(vma) > FORKSAFE_MAX_IMAGE_PAGES)
+	if (!vma->anon_vma || vma_pages(vma) > FORKSAFE_MAX_SNAPSHOT_PAGES)
 		return false;
 
-	/* Some kernels map their own copy of a huge page writable, whatever the protection. */
+	/* On Linux 6.12, hugetlb_install_folio() maps the copy writable, whatever the VMA says. */
 	if (is_vm_hugetlb_page(vma))
 		return (share || !(vma->vm_flags & VM_WRITE)) &&
 		       !(vma->vm_flags & ~(SHAREABLE_FLAGS | HUGETLB_FLAGS)) &&
-		       forksafe_birth_can_refill();
+		       forksafe_child_can_run_work();
 
-	/* Not /dev/zero either: with a file, VM_MIXEDMAP would leak the child's huge pages. */
+	/* /dev/zero is ruled out: with a file, VM_MIXEDMAP makes zap_huge_pmd() leak THPs. */
 	return share && is_plain_anonymous(vma) && !(vma->vm_flags & ~SHAREABLE_FLAGS) &&
 	       vma->vm_end - vma->vm_start >= MIN_SHARED_BYTES;
 }
@@ -66,26 +57,27 @@ static bool can_omit(const struct forksafe_plan *plan, struct vm_area_struct *vm
 	       !(vma->vm_flags & (VM_DONTCOPY | VM_WIPEONFORK | VM_GROWSDOWN));
 }
 
-static bool next_run(const struct forksafe_plan *plan, struct vm_area_struct *vma,
-		     enum forksafe_rounding rounding, unsigned long from, struct forksafe_run *run)
+static bool next_range(const struct forksafe_plan *plan, struct vm_area_struct *vma,
+		       enum forksafe_rounding rounding, unsigned long from,
+		       struct forksafe_page_range *range)
 {
-	*run = (struct forksafe_run){ from, vma->vm_end };
-	return plan->process && from < vma->vm_end &&
-	       forksafe_marks_first_run(&plan->process->marks, forksafe_vma_page_size(vma),
-					rounding, run);
+	*range = (struct forksafe_page_range){ from, vma->vm_end };
+	return plan->fmm && from < vma->vm_end &&
+	       forksafe_marks_first_range(&plan->fmm->marks, forksafe_vma_page_size(vma),
+					  rounding, range);
 }
 
-static bool is_whole(const struct forksafe_run *run, const struct vm_area_struct *vma)
+static bool is_whole(const struct forksafe_page_range *range, const struct vm_area_struct *vma)
 {
-	return run->start == vma->vm_start && run->end == vma->vm_end;
+	return range->start == vma->vm_start && range->end == vma->vm_end;
 }
 
 static bool marked_throughout(const struct forksafe_plan *plan, struct vm_area_struct *vma,
 			      enum forksafe_rounding rounding)
 {
-	struct forksafe_run run;
+	struct forksafe_page_range range;
 
-	return next_run(plan, vma, rounding, vma->vm_start, &run) && is_whole(&run, vma);
+	return next_range(plan, vma, rounding, vma->vm_start, &range) && is_whole(&range, vma);
 }
 
 static bool is_absent(struct page *page)
@@ -134,44 +126,50 @@ static unsigned long snapshot_budget(struct mm_struct *mm)
 	return pages;
 }
 
-void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_terms terms)
+void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_mm_policy mm_policy)
 {
-	plan->process = forksafe_process_of(current->mm);
-	plan->policy = terms.policy;
-	plan->alone = terms.adopted && atomic_read(&current->mm->mm_users) == 1;
+	plan->fmm = forksafe_mm_find(current->mm);
+	plan->policy = mm_policy.policy;
+	plan->alone = mm_policy.auto_attached && atomic_read(&current->mm->mm_users) == 1;
 	plan->budget = snapshot_budget(current->mm);
 }
 
-/* By its marks alone, so it can be asked of a mapping that is hidden. */
-bool forksafe_plan_hides_all_of(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+/* This goes by the marks alone, so it can be asked of a VMA that is excluded. */
+static bool omits_all_of(const struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
 	return plan->policy == FORKSAFE_POLICY_HIDE &&
 	       marked_throughout(plan, vma, FORKSAFE_WHOLE_PAGES);
 }
 
+/* Tells whether the child maps a replacement for @vma, which was left out. */
+bool forksafe_plan_replaces(const struct forksafe_plan *plan, struct vm_area_struct *vma)
+{
+	return is_vm_hugetlb_page(vma) && !(vma->vm_flags & VM_MAYSHARE) &&
+	       !omits_all_of(plan, vma);
+}
+
 /*
- * Unmarked pages keep the kernel's copy-on-write, which is atomic and free. But
- * nobody splits an adopted process's mappings, so there a few may come along.
+ * Unmarked pages keep the kernel's copy-on-write, which is atomic and free. But nobody
+ * splits the VMAs of a process that has no library, so there a few may come along.
  */
 static bool marked_enough(const struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
-	if (!plan->alone || !plan->process)
+	if (!plan->alone || !plan->fmm)
 		return marked_throughout(plan, vma, FORKSAFE_TOUCHED_PAGES);
-	return forksafe_marks_bytes(&plan->process->marks, forksafe_vma_page_size(vma),
-				    vma->vm_start, vma->vm_end) >=
+	return forksafe_marks_bytes(&plan->fmm->marks, vma) >=
 	       (vma->vm_end - vma->vm_start) / 4 * 3;
 }
 
 enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
-	struct forksafe_run run;
+	struct forksafe_page_range range;
 
-	if (can_omit(plan, vma) && forksafe_plan_hides_all_of(plan, vma))
+	if (can_omit(plan, vma) && omits_all_of(plan, vma))
 		return FORKSAFE_OMIT;
 
 	/* Look for pins too: a registration that nobody marked must not be corrupted. */
 	if (forksafe_stock_fork_corrupts(vma)) {
-		if (next_run(plan, vma, FORKSAFE_TOUCHED_PAGES, vma->vm_start, &run) ||
+		if (next_range(plan, vma, FORKSAFE_TOUCHED_PAGES, vma->vm_start, &range) ||
 		    (compat_mm_has_pinned(vma->vm_mm) && vma->anon_vma &&
 		     any_huge_page(vma, is_pinned)))
 			return FORKSAFE_SNAPSHOT;
@@ -205,13 +203,13 @@ static void add_spans(struct span_list *list, const struct forksafe_plan *plan,
 		      struct vm_area_struct *vma, enum forksafe_rounding rounding,
 		      unsigned long min_bytes)
 {
-	struct forksafe_run run = { .end = vma->vm_start };
+	struct forksafe_page_range range = { .end = vma->vm_start };
 
-	while (list->count < list->capacity && next_run(plan, vma, rounding, run.end, &run)) {
-		if (!is_whole(&run, vma) && run.end - run.start >= min_bytes)
+	while (list->count < list->capacity && next_range(plan, vma, rounding, range.end, &range)) {
+		if (!is_whole(&range, vma) && range.end - range.start >= min_bytes)
 			list->spans[list->count++] = (struct forksafe_span){
-				.address = run.start,
-				.length = run.end - run.start,
+				.address = range.start,
+				.length = range.end - range.start,
 				.advice = advice_of(vma),
 			};
 		cond_resched();
@@ -224,11 +222,14 @@ static void find_spans(struct span_list *list, enum forksafe_policy policy)
 	struct forksafe_plan plan;
 
 	mmap_read_lock(current->mm);
-	forksafe_plan_init(&plan, (struct forksafe_terms){ policy });
-	for_each_mapping(vma, current->mm, 0, ULONG_MAX) {
+	forksafe_plan_init(&plan, (struct forksafe_mm_policy){ policy });
+	for_each_vma_in(vma, current->mm, 0, ULONG_MAX) {
 		if (can_omit(&plan, vma))
 			add_spans(list, &plan, vma, FORKSAFE_WHOLE_PAGES, 0);
-		/* Both for hugetlb only, whose mappings never merge, so the first split stays. */
+		/*
+		 * Only hugetlb can pass both tests. Its VMAs never merge, so the first
+		 * split stays.
+		 */
 		if (forksafe_stock_fork_corrupts(vma) || can_snapshot(&plan, vma))
 			add_spans(list, &plan, vma, FORKSAFE_TOUCHED_PAGES, MIN_SHARED_BYTES);
 	}
@@ -237,22 +238,22 @@ static void find_spans(struct span_list *list, enum forksafe_policy policy)
 
 int forksafe_plan_get_spans(struct forksafe_get_spans *arg)
 {
-	struct forksafe_process *process = forksafe_process_of(current->mm);
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
 	struct span_list list = {};
 	int err;
 
 	err = forksafe_array_check(&arg->spans);
 	if (err)
 		return err;
-	if (!process || !READ_ONCE(process->policy))
+	if (!fmm || !READ_ONCE(fmm->policy))
 		return -ENOTCONN;
 
-	if (forksafe_policy_protects(process->policy) && !forksafe_marks_empty(&process->marks)) {
+	if (forksafe_policy_protects(fmm->policy) && !forksafe_marks_empty(&fmm->marks)) {
 		list.capacity = min_t(u32, arg->spans.count, FORKSAFE_MAX_SPANS);
 		list.spans = kvmalloc_array(list.capacity, sizeof(*list.spans), GFP_KERNEL_ACCOUNT);
 		if (!list.spans)
 			return -ENOMEM;
-		find_spans(&list, process->policy);
+		find_spans(&list, fmm->policy);
 	}
 	err = forksafe_array_fill(&arg->spans, list.spans, sizeof(*list.spans), list.count);
 	kvfree(list.spans);

@@ -2,10 +2,7 @@
 #ifndef FORKSAFE_PLAN_H
 #define FORKSAFE_PLAN_H
 
-#include "fork/anchor.h"
-
-struct forksafe_process;
-struct vm_area_struct;
+#include "mm/mm.h"
 
 enum forksafe_treatment {
 	FORKSAFE_LEAVE, /* to the kernel's own copy */
@@ -15,24 +12,23 @@ enum forksafe_treatment {
 
 /**
  * struct forksafe_plan - the choices for one fork of the current process
- * @process: NULL if it has its policy from its parent and has marked nothing
+ * @fmm: NULL if it has its policy from its parent and has marked nothing
  * @policy: one that protects
- * @alone: it is adopted, and no other thread can write during the fork
+ * @alone: the module attached it, and no other thread can write during the fork
  * @budget: how many more pages may be snapshotted by choice
  */
 struct forksafe_plan {
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
 	enum forksafe_policy policy;
 	bool alone;
 	unsigned long budget;
 };
 
 /* These need the mmap lock. */
-void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_terms terms);
+void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_mm_policy mm_policy);
 enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan,
 					     struct vm_area_struct *vma);
-bool forksafe_plan_hides_all_of(const struct forksafe_plan *plan, struct vm_area_struct *vma);
-bool forksafe_stock_fork_corrupts(struct vm_area_struct *vma);
+bool forksafe_plan_replaces(const struct forksafe_plan *plan, struct vm_area_struct *vma);
 
 int forksafe_plan_get_spans(struct forksafe_get_spans *arg);
 

@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The part of its memory that a child must set up itself, before it starts. */
+/*
+ * Makes the changes to a child's VMAs that only the child itself can make, since
+ * vm_mmap() and vm_munmap() work on current->mm.
+ */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/fs.h>
 #include <linux/mman.h>
 #include <linux/module.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
-#include "fork/dontfork.h"
 #include "fork/remap.h"
 #include "mm/snapshot.h"
 
-/* What a replacement keeps of a hugetlb mapping, beyond read and write access. */
+/* A replacement keeps these flags of the hugetlb VMA, beyond read and write access. */
 #define INHERITED_FLAGS (VM_EXEC | VM_MAYEXEC | VM_DONTDUMP | VM_SEQ_READ | VM_RAND_READ)
 
-/* For a huge page that the parent never touched, or that the child has discarded. */
+/* This serves a huge page that the parent never touched, or that the child has discarded. */
 static vm_fault_t replacement_fault(struct vm_fault *vmf)
 {
 	vmf->page = compat_alloc_charged_page(GFP_USER | __GFP_ZERO);
@@ -26,21 +29,21 @@ static const struct vm_operations_struct replacement_ops = {
 };
 
 /*
- * A private mapping of a file of ours, so that the pages go in before anyone can
- * fault on it. It must not pass for anonymous: that would allow huge pages, which
- * the kernel never frees from a VM_MIXEDMAP mapping that has a file.
+ * The replacement maps a file of ours, so that the pages go in before anyone can fault
+ * on it. It must not pass vma_is_anonymous(). That would allow THPs, which
+ * zap_huge_pmd() never frees from a VM_MIXEDMAP VMA that has a file.
  */
 static int replacement_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	struct forksafe_image *image = xchg(&file->private_data, NULL);
+	struct forksafe_vma_snapshot *part = xchg(&file->private_data, NULL);
 
-	if (!image || vma->vm_start != image->start)
+	if (!part || vma->vm_start != part->start)
 		return -EINVAL;
 
 	vma->vm_ops = &replacement_ops;
-	vm_flags_set(vma, VM_DONTEXPAND | VM_MIXEDMAP | (image->vm_flags & INHERITED_FLAGS));
+	vm_flags_set(vma, VM_DONTEXPAND | VM_MIXEDMAP | (part->vm_flags & INHERITED_FLAGS));
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
-	return forksafe_image_map(image, vma);
+	return forksafe_vma_snapshot_map(part, vma);
 }
 
 static const struct file_operations replacement_fops = {
@@ -48,55 +51,55 @@ static const struct file_operations replacement_fops = {
 	.mmap = replacement_mmap,
 };
 
-static int fill_hole(struct forksafe_image *image)
+static int map_replacement(struct forksafe_vma_snapshot *part)
 {
-	unsigned long prot = (image->vm_flags & VM_READ ? PROT_READ : 0) |
-			     (image->vm_flags & VM_WRITE ? PROT_WRITE : 0);
+	unsigned long prot = (part->vm_flags & VM_READ ? PROT_READ : 0) |
+			     (part->vm_flags & VM_WRITE ? PROT_WRITE : 0);
 	unsigned long address;
 	struct file *file;
 
-	file = anon_inode_getfile("[forksafe-hugetlb]", &replacement_fops, image, O_RDONLY);
+	file = anon_inode_getfile("[forksafe-hugetlb]", &replacement_fops, part, O_RDONLY);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	address = vm_mmap(file, image->start, image->nr_pages << PAGE_SHIFT, prot,
+	address = vm_mmap(file, part->start, part->nr_pages << PAGE_SHIFT, prot,
 			  MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_NORESERVE, 0);
 	fput(file);
 	return IS_ERR_VALUE(address) ? address : 0;
 }
 
-/* A core dump skips private memory that was never written, so write-fault one page. */
-static void keep_in_core_dumps(const struct forksafe_image *image)
+/* vma_dump_size() skips a private VMA that has no anon_vma, so write-fault one page. */
+static void keep_in_core_dumps(const struct forksafe_vma_snapshot *part)
 {
 	struct mm_struct *mm = current->mm;
 	struct page *page;
 
-	if (!image->nr_held || mmap_read_lock_killable(mm))
+	if (!part->nr_held || mmap_read_lock_killable(mm))
 		return;
-	if (compat_get_user_pages(mm, image->start, 1, FOLL_WRITE | FOLL_FORCE, &page) > 0)
+	if (compat_get_user_pages(mm, part->start, 1, FOLL_WRITE | FOLL_FORCE, &page) > 0)
 		put_page(page);
 	mmap_read_unlock(mm);
 }
 
-bool forksafe_refill_has_holes(struct forksafe_snapshot *snapshot)
+bool forksafe_remap_needed(struct forksafe_snapshot *snapshot)
 {
-	struct forksafe_image *image;
+	struct forksafe_vma_snapshot *part;
 
-	list_for_each_entry(image, &snapshot->images, node)
-		if (forksafe_image_left_hole(image))
+	list_for_each_entry(part, &snapshot->vmas, node)
+		if (forksafe_vma_snapshot_needs_remap(part))
 			return true;
 	return false;
 }
 
-int forksafe_refill(struct forksafe_snapshot *snapshot)
+int forksafe_remap(struct forksafe_snapshot *snapshot)
 {
-	struct forksafe_image *image;
+	struct forksafe_vma_snapshot *part;
 	int err;
 
-	list_for_each_entry(image, &snapshot->images, node) {
-		err = forksafe_image_left_hole(image) ? fill_hole(image) : 0;
+	list_for_each_entry(part, &snapshot->vmas, node) {
+		err = forksafe_vma_snapshot_needs_remap(part) ? map_replacement(part) : 0;
 		if (err)
 			return err;
-		keep_in_core_dumps(image);
+		keep_in_core_dumps(part);
 	}
 
 	/* schedule_tail() may have stored into a hole. Like it, ignore a bad pointer. */
@@ -105,12 +108,20 @@ int forksafe_refill(struct forksafe_snapshot *snapshot)
 	return 0;
 }
 
-int forksafe_refill_trim(const struct list_head *trims)
+int forksafe_child_unmaps_apply(const struct list_head *unmaps)
 {
-	struct forksafe_trim *trim;
+	struct forksafe_child_unmap *unmap;
 	int err = 0;
 
-	list_for_each_entry(trim, trims, node)
-		err = err ?: vm_munmap(trim->start, trim->end - trim->start);
+	list_for_each_entry(unmap, unmaps, node)
+		err = err ?: vm_munmap(unmap->start, unmap->end - unmap->start);
 	return err;
+}
+
+void forksafe_child_unmaps_free(struct list_head *unmaps)
+{
+	struct forksafe_child_unmap *unmap, *next;
+
+	list_for_each_entry_safe(unmap, next, unmaps, node)
+		kfree(unmap);
 }

@@ -1,13 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef FORKSAFE_REFILL_H
-#define FORKSAFE_REFILL_H
+#ifndef FORKSAFE_REMAP_H
+#define FORKSAFE_REMAP_H
 
 #include <linux/types.h>
 
 struct forksafe_snapshot;
 
-bool forksafe_refill_has_holes(struct forksafe_snapshot *snapshot);
-int forksafe_refill(struct forksafe_snapshot *snapshot);
-int forksafe_refill_trim(const struct list_head *trims);
+/* This is a range that a child must unmap before it starts. */
+struct forksafe_child_unmap {
+	struct list_head node;
+	unsigned long start;
+	unsigned long end;
+};
 
-#endif /* FORKSAFE_REFILL_H */
+bool forksafe_remap_needed(struct forksafe_snapshot *snapshot);
+int forksafe_remap(struct forksafe_snapshot *snapshot);
+int forksafe_child_unmaps_apply(const struct list_head *unmaps);
+void forksafe_child_unmaps_free(struct list_head *unmaps);
+
+#endif /* FORKSAFE_REMAP_H */

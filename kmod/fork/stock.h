@@ -2,6 +2,6 @@
 #ifndef FORKSAFE_STOCK_H
 #define FORKSAFE_STOCK_H
 
-void forksafe_stock_fork_assess_soon(void);
+void forksafe_stock_fork_queue_record(void);
 
 #endif /* FORKSAFE_STOCK_H */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Copying a parent's live pages for a snapshot. DMA sets no dirty bit, so only a
- * compare shows that a page has not changed since the last fork.
+ * Copies a parent's pages for a snapshot. DMA sets no dirty bit, so only a compare shows
+ * that a page has not changed since the last fork.
  *
- * The caller's CPUs first do all that they can without waiting for memory. The
- * caller then copies what is left, and reclaims or fails for it on its own account.
+ * The caller's CPUs first do all that they can without waiting for memory. The caller
+ * then copies what is left, and reclaims or fails for it on its own account.
  */
 #include <linux/highmem.h>
 #include <linux/memcontrol.h>
@@ -16,10 +16,10 @@
 #include "base/vma.h"
 #include "mm/capture.h"
 
-#define SEGMENT_BATCHES 32
-#define SEGMENT_PAGES (SEGMENT_BATCHES * BATCH_PAGES)
+#define CHUNK_BATCHES 32
+#define CHUNK_PAGES (CHUNK_BATCHES * BATCH_PAGES)
 /* A first copy takes its pages this many at a time, from the allocator and from the cgroup. */
-#define STOCK_ORDER PAGE_ALLOC_COSTLY_ORDER
+#define PAGE_BATCH_ORDER PAGE_ALLOC_COSTLY_ORDER
 /*
  * Past this many copies in a batch, nothing more is mapped early. The cgroup may fill
  * up, and then a failed fork must free its pages, and not ask for page tables.
@@ -27,32 +27,32 @@
 #define FEW_COPIES (BATCH_PAGES / 32)
 
 /* Fail the child rather than have the OOM killer choose, perhaps, the parent. */
-#define GFP_PATIENT (GFP_USER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define GFP_COPY_MAYFAIL (GFP_USER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 /* A helper has not the job's memory policy, so it keeps to the live page's node. */
-#define GFP_HASTY (GFP_NOWAIT | __GFP_THISNODE | __GFP_NOWARN)
+#define GFP_COPY_NOWAIT (GFP_NOWAIT | __GFP_THISNODE | __GFP_NOWARN)
 
 /**
- * struct capture - one segment under way
- * @segment: what is asked for
+ * struct capture - one chunk under way
+ * @chunk: what is asked for
  * @live: references to the parent's pages; each is dropped once it is dealt with
  * @memcg: the job's
  * @skip_zeroes: false for hugetlb, whose replacement has no zero page to map
  * @done: for each batch
  * @needs_memory: a batch has made more than a few copies, or could not make one
- * @err: why the early mapping failed
+ * @err: why the early VMA failed
  */
 struct capture {
-	struct forksafe_segment *segment;
+	struct forksafe_chunk *chunk;
 	struct page **live;
 	struct mem_cgroup *memcg;
 	bool skip_zeroes;
-	bool done[SEGMENT_BATCHES];
+	bool done[CHUNK_BATCHES];
 	bool needs_memory;
 	int err;
 };
 
 /* Consecutive pages that one batch has allocated and not yet used. */
-struct stock {
+struct page_batch {
 	struct page *pages;
 	unsigned int count;
 };
@@ -72,19 +72,19 @@ static bool same_contents(struct page *first, struct page *second)
 
 static bool reuse_earlier(const struct capture *capture, unsigned long i)
 {
-	const struct forksafe_segment *segment = capture->segment;
+	const struct forksafe_chunk *chunk = capture->chunk;
 
-	if (!segment->earlier || !segment->earlier[i])
+	if (!chunk->earlier || !chunk->earlier[i])
 		return false;
 	forksafe_count(FORKSAFE_COUNTER_PAGES_COMPARED, 1);
-	if (!same_contents(capture->live[i], segment->earlier[i]))
+	if (!same_contents(capture->live[i], chunk->earlier[i]))
 		return false;
 
-	segment->pages[i] = segment->earlier[i];
-	if (segment->may_take_earlier)
-		segment->earlier[i] = NULL;
+	chunk->pages[i] = chunk->earlier[i];
+	if (chunk->may_take_earlier)
+		chunk->earlier[i] = NULL;
 	else
-		get_page(segment->pages[i]);
+		get_page(chunk->pages[i]);
 	return true;
 }
 
@@ -93,31 +93,32 @@ static bool copy_into(const struct capture *capture, unsigned long i, struct pag
 	if (!copy)
 		return false;
 	copy_highpage(copy, capture->live[i]);
-	capture->segment->pages[i] = copy;
+	capture->chunk->pages[i] = copy;
 	forksafe_count(FORKSAFE_COUNTER_PAGES_COPIED, 1);
 	return true;
 }
 
 static struct page *alloc_beside(const struct capture *capture, struct page *live,
-				 struct stock *stock)
+				 struct page_batch *spare)
 {
 	int node = page_to_nid(live);
 
-	if (!stock->count && !capture->segment->earlier) {
-		stock->pages = compat_alloc_pages_for(capture->memcg, node, GFP_HASTY, STOCK_ORDER);
-		stock->count = stock->pages ? 1 << STOCK_ORDER : 0;
+	if (!spare->count && !capture->chunk->earlier) {
+		spare->pages = compat_alloc_pages_for(capture->memcg, node, GFP_COPY_NOWAIT,
+						      PAGE_BATCH_ORDER);
+		spare->count = spare->pages ? 1 << PAGE_BATCH_ORDER : 0;
 	}
-	if (stock->count)
-		return stock->pages + --stock->count;
-	return compat_alloc_pages_for(capture->memcg, node, GFP_HASTY, 0);
+	if (spare->count)
+		return spare->pages + --spare->count;
+	return compat_alloc_pages_for(capture->memcg, node, GFP_COPY_NOWAIT, 0);
 }
 
 static void capture_batch(unsigned long batch, void *data)
 {
 	struct capture *capture = data;
-	unsigned long i = batch * BATCH_PAGES, end = min(i + BATCH_PAGES, capture->segment->count);
+	unsigned long i = batch * BATCH_PAGES, end = min(i + BATCH_PAGES, capture->chunk->count);
 	unsigned long copies = 0;
-	struct stock stock = {};
+	struct page_batch spare = {};
 	struct page *live;
 	bool copied;
 
@@ -125,7 +126,7 @@ static void capture_batch(unsigned long batch, void *data)
 		live = capture->live[i];
 		if (!reuse_earlier(capture, i) &&
 		    !(capture->skip_zeroes && same_contents(live, ZERO_PAGE(0)))) {
-			copied = copy_into(capture, i, alloc_beside(capture, live, &stock));
+			copied = copy_into(capture, i, alloc_beside(capture, live, &spare));
 			if (!copied || ++copies == FEW_COPIES)
 				WRITE_ONCE(capture->needs_memory, true);
 			if (!copied)
@@ -134,8 +135,8 @@ static void capture_batch(unsigned long batch, void *data)
 		put_page(live);
 		capture->live[i] = NULL;
 	}
-	while (stock.count)
-		put_page(stock.pages + --stock.count);
+	while (spare.count)
+		put_page(spare.pages + --spare.count);
 
 	/* Pairs with map_early(). */
 	smp_store_release(&capture->done[batch], true);
@@ -175,36 +176,37 @@ int forksafe_map_pages(struct vm_area_struct *vma, unsigned long address, struct
 static void map_early(void *data)
 {
 	struct capture *capture = data;
-	struct forksafe_segment *segment = capture->segment;
+	struct forksafe_chunk *chunk = capture->chunk;
 	unsigned long first, count;
 
-	for (; segment->target && !capture->err; segment->nr_mapped += count) {
-		first = segment->nr_mapped;
-		count = min(BATCH_PAGES, segment->count - first);
+	for (; chunk->target && !capture->err; chunk->nr_mapped += count) {
+		first = chunk->nr_mapped;
+		count = min(BATCH_PAGES, chunk->count - first);
 		/* Pairs with capture_batch(). */
 		if (!count || !smp_load_acquire(&capture->done[first / BATCH_PAGES]) ||
 		    READ_ONCE(capture->needs_memory))
 			return;
-		capture->err = forksafe_map_pages(segment->target,
-						  segment->address + (first << PAGE_SHIFT),
-						  segment->pages + first, count);
+		capture->err = forksafe_map_pages(chunk->target,
+						  chunk->address + (first << PAGE_SHIFT),
+						  chunk->pages + first, count);
 	}
 }
 
 /* Drops every live page that is left, even after a failure. */
 static int capture_rest(const struct capture *capture)
 {
-	struct forksafe_segment *segment = capture->segment;
+	struct forksafe_chunk *chunk = capture->chunk;
 	int err = capture->err;
 	unsigned long i;
 
-	for (i = 0; i < segment->count; i++) {
+	for (i = 0; i < chunk->count; i++) {
 		if (capture->live[i]) {
-			if (!err && !copy_into(capture, i, compat_alloc_charged_page(GFP_PATIENT)))
+			if (!err &&
+			    !copy_into(capture, i, compat_alloc_charged_page(GFP_COPY_MAYFAIL)))
 				err = -ENOMEM;
 			put_page(capture->live[i]);
 		}
-		segment->nr_held += !!segment->pages[i];
+		chunk->nr_held += !!chunk->pages[i];
 		if (i % BATCH_PAGES)
 			continue;
 		if (fatal_signal_pending(current))
@@ -241,11 +243,11 @@ static long get_live_pages(struct vm_area_struct *vma, unsigned long address, un
 	return done;
 }
 
-/* Captures the start of @segment, in one of the caller's own mappings. Needs the mmap lock. */
-int forksafe_capture(struct vm_area_struct *vma, struct forksafe_segment *segment)
+/* Captures the start of @chunk, in one of the caller's own VMAs. Needs the mmap lock. */
+int forksafe_capture(struct vm_area_struct *vma, struct forksafe_chunk *chunk)
 {
-	struct capture capture = { .segment = segment, .skip_zeroes = !is_vm_hugetlb_page(vma) };
-	unsigned long count = min(segment->count, SEGMENT_PAGES), next;
+	struct capture capture = { .chunk = chunk, .skip_zeroes = !is_vm_hugetlb_page(vma) };
+	unsigned long count = min(chunk->count, CHUNK_PAGES), next;
 	int err = 0;
 	long got;
 
@@ -256,9 +258,9 @@ int forksafe_capture(struct vm_area_struct *vma, struct forksafe_segment *segmen
 	if (!capture.live)
 		return -ENOMEM;
 
-	got = get_live_pages(vma, segment->address, count, capture.live);
+	got = get_live_pages(vma, chunk->address, count, capture.live);
 	if (got > 0) {
-		segment->count = got;
+		chunk->count = got;
 		capture.memcg = get_mem_cgroup_from_mm(vma->vm_mm);
 		forksafe_parallel_for(DIV_ROUND_UP(got, BATCH_PAGES), capture_batch, map_early,
 				      &capture);
@@ -266,8 +268,8 @@ int forksafe_capture(struct vm_area_struct *vma, struct forksafe_segment *segmen
 		map_early(&capture);
 		err = capture_rest(&capture);
 	} else if (got == -EFAULT && may_have_holes(vma)) {
-		next = ALIGN(segment->address + 1, forksafe_vma_page_size(vma));
-		segment->count = (next - segment->address) >> PAGE_SHIFT;
+		next = ALIGN(chunk->address + 1, forksafe_vma_page_size(vma));
+		chunk->count = (next - chunk->address) >> PAGE_SHIFT;
 	} else {
 		err = got;
 	}

@@ -1,53 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Who took a range away, and when. Kept for a job's processes, and for children with holes. */
+/*
+ * Remembers who unmapped or protected a range, and when, to explain a later fault on it.
+ * A history is kept for the processes of a job, and for children with holes.
+ */
+#include <linux/mm.h>
 #include <linux/overflow.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
 #include "base/syscall.h"
 #include "mm/history.h"
-#include "mm/mm.h"
 
-struct forksafe_deed forksafe_deed_now(unsigned long start, unsigned long end,
-				       enum forksafe_action action)
+struct forksafe_vma_event forksafe_vma_event_now(unsigned long start, unsigned long end,
+						 enum forksafe_action action)
 {
-	return (struct forksafe_deed){ start, end, ktime_get_ns(), action, task_pid_vnr(current) };
+	return (struct forksafe_vma_event){ start, end, ktime_get_ns(), action,
+					    task_pid_vnr(current) };
 }
 
-/* For a new address space of the caller's. Short of memory, it goes without. */
-void forksafe_history_start(const struct forksafe_deed *holes, unsigned int nr_holes)
+/* @holes may be NULL. The result is freed with kvfree(). */
+struct forksafe_history *forksafe_history_alloc(const struct forksafe_holes *holes)
 {
-	struct forksafe_process *process = forksafe_process_watch();
+	unsigned int nr_holes = holes ? holes->count : 0;
 	struct forksafe_history *history;
 
-	if (IS_ERR(process))
-		return;
 	history = kvmalloc(struct_size(history, holes, nr_holes),
 			   GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!history)
-		return;
+		return NULL;
 	spin_lock_init(&history->lock);
 	history->count = 0;
 	history->nr_holes = nr_holes;
 	while (nr_holes--)
-		history->holes[nr_holes] = holes[nr_holes];
-	if (cmpxchg(&process->history, NULL, history))
-		kvfree(history);
-}
-
-/* NULL if none is kept. Valid for as long as the caller is a user of @mm. */
-struct forksafe_history *forksafe_history_of(const struct mm_struct *mm)
-{
-	struct forksafe_process *process = forksafe_process_of(mm);
-
-	return process ? READ_ONCE(process->history) : NULL;
+		history->holes[nr_holes] = holes->events[nr_holes];
+	return history;
 }
 
 static enum forksafe_action current_action(bool unmapped)
 {
 	int call = forksafe_syscall_number();
 
-	/* NUMA balancing and userfaultfd change protections too, but not the mapping's. */
+	/* NUMA balancing and userfaultfd call change_protection() too, but leave the VMA alone. */
 	if (!unmapped)
 		return call == __NR_mprotect || call == __NR_pkey_mprotect ?
 			       FORKSAFE_ACTION_PROTECT : FORKSAFE_ACTION_NONE;
@@ -56,12 +49,12 @@ static enum forksafe_action current_action(bool unmapped)
 	return call == __NR_brk ? FORKSAFE_ACTION_BRK : FORKSAFE_ACTION_UNMAP;
 }
 
-/* The caller is changing its own mappings. */
-void forksafe_history_note(struct forksafe_history *history, unsigned long start, unsigned long end,
-			   bool unmapped)
+/* The MMU notifier calls this while current changes its own VMAs. */
+void forksafe_history_add(struct forksafe_history *history, unsigned long start, unsigned long end,
+			  bool unmapped)
 {
 	enum forksafe_action action = current_action(unmapped);
-	struct forksafe_deed deed, *hole;
+	struct forksafe_vma_event event, *hole;
 
 	if (!action)
 		return;
@@ -69,33 +62,33 @@ void forksafe_history_note(struct forksafe_history *history, unsigned long start
 		if (hole->start < end && hole->end > start)
 			WRITE_ONCE(hole->action, FORKSAFE_ACTION_NONE);
 
-	deed = forksafe_deed_now(start, end, action);
+	event = forksafe_vma_event_now(start, end, action);
 	spin_lock(&history->lock);
-	history->recent[history->count++ % FORKSAFE_HISTORY_SIZE] = deed;
+	history->recent[history->count++ % FORKSAFE_HISTORY_SIZE] = event;
 	spin_unlock(&history->lock);
 }
 
-static bool tell(const struct forksafe_deed *deed, unsigned long address,
-		 struct forksafe_change *change)
+static bool covers(const struct forksafe_vma_event *event, unsigned long address,
+		   struct forksafe_change *change)
 {
-	enum forksafe_action action = READ_ONCE(deed->action);
+	enum forksafe_action action = READ_ONCE(event->action);
 
-	if (!action || address < deed->start || address >= deed->end)
+	if (!action || address < event->start || address >= event->end)
 		return false;
 	*change = (struct forksafe_change){
-		.start = deed->start,
-		.end = deed->end,
-		.age_ns = ktime_get_ns() - deed->time_ns,
+		.start = event->start,
+		.end = event->end,
+		.age_ns = ktime_get_ns() - event->time_ns,
 		.action = action,
-		.tid = deed->tid,
+		.tid = event->tid,
 	};
 	return true;
 }
 
-/* The last that is known to have been done to @address. */
-struct forksafe_change forksafe_history_find(const struct mm_struct *mm, unsigned long address)
+/* Returns the last thing that is known to have been done to @address. @history may be NULL. */
+struct forksafe_change forksafe_history_find(struct forksafe_history *history,
+					     unsigned long address)
 {
-	struct forksafe_history *history = forksafe_history_of(mm);
 	struct forksafe_change change = {};
 	bool found = false;
 	unsigned long i;
@@ -105,11 +98,11 @@ struct forksafe_change forksafe_history_find(const struct mm_struct *mm, unsigne
 
 	spin_lock(&history->lock);
 	for (i = 1; !found && i <= history->count && i <= FORKSAFE_HISTORY_SIZE; i++)
-		found = tell(&history->recent[(history->count - i) % FORKSAFE_HISTORY_SIZE],
-			     address, &change);
+		found = covers(&history->recent[(history->count - i) % FORKSAFE_HISTORY_SIZE],
+			       address, &change);
 	spin_unlock(&history->lock);
 
 	for (i = 0; !found && i < history->nr_holes; i++)
-		found = tell(&history->holes[i], address, &change);
+		found = covers(&history->holes[i], address, &change);
 	return change;
 }

@@ -8,10 +8,8 @@
 
 #define FORKSAFE_HISTORY_SIZE 64
 
-struct mm_struct;
-
-/* A &struct forksafe_change, with the time at which it was made. */
-struct forksafe_deed {
+/* This is a &struct forksafe_change with a time in place of an age. */
+struct forksafe_vma_event {
 	unsigned long start;
 	unsigned long end;
 	u64 time_ns;
@@ -19,29 +17,35 @@ struct forksafe_deed {
 	pid_t tid;
 };
 
+/* The ranges that the forks leading to a process have left out of it. */
+struct forksafe_holes {
+	unsigned int count;
+	struct forksafe_vma_event events[];
+};
+
 /**
- * struct forksafe_history - what has become of an address space's mappings
+ * struct forksafe_history - what has become of an mm's VMAs
  * @lock: guards @count and @recent; innermost
- * @count: how many changes have been noted
+ * @count: how many events there have been
  * @recent: a ring of the last of them
  * @nr_holes: the size of @holes
- * @holes: what the forks that led to this process left out. One that has since been
- *	mapped and unmapped loses its action
+ * @holes: see &struct forksafe_holes. A hole that has since been mapped and unmapped
+ *	loses its action
  */
 struct forksafe_history {
 	spinlock_t lock; /* see above */
 	unsigned long count;
-	struct forksafe_deed recent[FORKSAFE_HISTORY_SIZE];
+	struct forksafe_vma_event recent[FORKSAFE_HISTORY_SIZE];
 	unsigned int nr_holes;
-	struct forksafe_deed holes[];
+	struct forksafe_vma_event holes[];
 };
 
-struct forksafe_deed forksafe_deed_now(unsigned long start, unsigned long end,
-				       enum forksafe_action action);
-void forksafe_history_start(const struct forksafe_deed *holes, unsigned int nr_holes);
-struct forksafe_history *forksafe_history_of(const struct mm_struct *mm);
-void forksafe_history_note(struct forksafe_history *history, unsigned long start, unsigned long end,
-			   bool unmapped);
-struct forksafe_change forksafe_history_find(const struct mm_struct *mm, unsigned long address);
+struct forksafe_vma_event forksafe_vma_event_now(unsigned long start, unsigned long end,
+						 enum forksafe_action action);
+struct forksafe_history *forksafe_history_alloc(const struct forksafe_holes *holes);
+void forksafe_history_add(struct forksafe_history *history, unsigned long start, unsigned long end,
+			  bool unmapped);
+struct forksafe_change forksafe_history_find(struct forksafe_history *history,
+					     unsigned long address);
 
 #endif /* FORKSAFE_HISTORY_H */

@@ -1,19 +1,130 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The marks of one address space.
+ * The life of a mark, which says that a range of an mm is pinned for DMA.
  *
- * Registration caches deregister late: a buffer is freed, a new one is mapped
- * and registered at the same address, and only then does the old unmark come.
- * So an unmap takes away a mark's pieces, but the mark stays to absorb its own
- * unmark.
+ * PENDING  forksafe_mark_begin() has put it on a list, because a probe cannot take the
+ *          mutex of the trees. Most marks end in this state, and are freed at once.
+ * IN_TREE  Someone needed the marks, and lock_trees() has moved it into the trees.
+ * DEAD     forksafe_mark_end() was called. The next lock_trees() frees it.
+ * ORPHAN   Likewise, but its umem was released without ibv_dereg_mr(), so libibverbs has
+ *          left MADV_DONTFORK set. The next fork clears that, and then frees the mark.
+ *
+ * Registration caches deregister late: a buffer is freed, a new one is mapped and
+ * registered at the same address, and only then does the old mark end. So an unmap takes
+ * away a mark's pages, but the mark stays until its own end. Unmaps wait on a list too,
+ * and are applied in order with the pending marks.
  */
-#include <linux/interval_tree.h>
 #include <linux/slab.h>
 
+#include "base/counters.h"
+#include "base/trace.h"
 #include "mm/marks.h"
 
-/* A full cgroup refuses the mark, rather than kill the job. */
-#define GFP_REFUSABLE (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+/* A process that never forks must keep room for its live marks. */
+#define MAX_ORPHANS (FORKSAFE_MAX_MARKS / 4)
+#define MAX_UNMAPS 65536
+
+/* A full cgroup refuses the mark, and does not call the OOM killer for it. */
+#define GFP_MARK_MAYFAIL (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+/**
+ * struct unmap - pages to take out of the marks
+ * @list: in &forksafe_marks.unmaps
+ * @pages: what was unmapped
+ * @moved: the source of the mremap() that did it; or empty
+ * @serial: that of the last mark that began before it
+ */
+struct unmap {
+	struct list_head list;
+	struct forksafe_page_range pages;
+	struct forksafe_page_range moved;
+	u64 serial;
+};
+
+void forksafe_marks_init(struct forksafe_marks *marks)
+{
+	mutex_init(&marks->lock);
+	marks->by_range = RB_ROOT;
+	marks->mapped.root = RB_ROOT_CACHED;
+	spin_lock_init(&marks->pending_lock);
+	INIT_LIST_HEAD(&marks->to_add);
+	INIT_LIST_HEAD(&marks->to_remove);
+	INIT_LIST_HEAD(&marks->orphans);
+	INIT_LIST_HEAD(&marks->unmaps);
+}
+
+/* @mark must be the start of an allocation, which kfree() gets some time after its end. */
+void forksafe_mark_init(struct forksafe_mark *mark, unsigned long address, unsigned long length,
+			enum forksafe_source source)
+{
+	mark->entry = (struct forksafe_mark_entry){
+		.address = address,
+		.length = length,
+		.pinned_bytes = PAGE_ALIGN(address + length) - (address & PAGE_MASK),
+		.source = source,
+	};
+	mark->state = FORKSAFE_MARK_PENDING;
+}
+
+static bool has_ended(const struct forksafe_mark *mark)
+{
+	return READ_ONCE(mark->state) >= FORKSAFE_MARK_DEAD;
+}
+
+static void move_gauges(struct forksafe_marks *marks, int count, long bytes)
+{
+	WRITE_ONCE(marks->nr_live, marks->nr_live + count);
+	forksafe_count(FORKSAFE_COUNTER_MARKS, count);
+	forksafe_count(FORKSAFE_COUNTER_MARKED_BYTES, bytes);
+}
+
+int forksafe_mark_begin(struct forksafe_marks *marks, struct forksafe_mark *mark)
+{
+	int err = -ENOSPC;
+
+	spin_lock(&marks->pending_lock);
+	if (marks->nr_marks < FORKSAFE_MAX_MARKS) {
+		marks->nr_marks++;
+		mark->entry.serial = ++marks->last_serial;
+		list_add_tail(&mark->list, &marks->to_add);
+		move_gauges(marks, 1, mark->entry.pinned_bytes);
+		forksafe_count(FORKSAFE_COUNTER_MARKS_MADE, 1);
+		trace_forksafe_mark(&mark->entry);
+		err = 0;
+	}
+	spin_unlock(&marks->pending_lock);
+	return err;
+}
+
+static void free_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
+{
+	lockdep_assert_held(&marks->pending_lock);
+	list_del(&mark->list);
+	marks->nr_marks--;
+	WRITE_ONCE(marks->nr_orphans, marks->nr_orphans - (mark->state == FORKSAFE_MARK_ORPHAN));
+	kfree(mark);
+}
+
+/* This is called once for each mark that began. The caller must not use @mark again. */
+void forksafe_mark_end(struct forksafe_marks *marks, struct forksafe_mark *mark, bool orphan)
+{
+	bool in_tree;
+
+	spin_lock(&marks->pending_lock);
+	trace_forksafe_unmark(&mark->entry);
+	in_tree = mark->state == FORKSAFE_MARK_IN_TREE;
+	orphan = orphan && mark->entry.pinned_bytes && marks->nr_orphans < MAX_ORPHANS;
+	WRITE_ONCE(mark->state, orphan ? FORKSAFE_MARK_ORPHAN : FORKSAFE_MARK_DEAD);
+	WRITE_ONCE(marks->nr_orphans, marks->nr_orphans + orphan);
+	move_gauges(marks, -!!mark->entry.pinned_bytes, -mark->entry.pinned_bytes);
+
+	/* An orphan that was pending keeps its place among the unmaps. */
+	if (in_tree)
+		list_add_tail(&mark->list, orphan ? &marks->orphans : &marks->to_remove);
+	else if (!orphan)
+		free_mark(marks, mark);
+	spin_unlock(&marks->pending_lock);
+}
 
 static struct forksafe_mark *to_mark(struct rb_node *node)
 {
@@ -46,7 +157,7 @@ static struct forksafe_mark *first_after(struct forksafe_marks *marks,
 	return found;
 }
 
-static void link_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
+static void insert_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
 {
 	struct rb_node **link = &marks->by_range.rb_node, *parent = NULL;
 
@@ -57,228 +168,139 @@ static void link_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
 	}
 	rb_link_node(&mark->node, parent, link);
 	rb_insert_color(&mark->node, &marks->by_range);
+	forksafe_intervals_insert(&marks->mapped, &mark->mapped, mark->entry.address,
+				  mark->entry.address + mark->entry.length);
 }
 
-static void link_piece(struct forksafe_marks *marks, struct forksafe_mark *mark,
-		       struct forksafe_piece *piece, unsigned long start, unsigned long end)
-{
-	piece->mark = mark;
-	piece->pages.start = start;
-	piece->pages.last = end - 1;
-	interval_tree_insert(&piece->pages, &marks->pieces);
-	list_add(&piece->sibling, &mark->pieces);
-	marks->nr_pieces++;
-}
-
-static void unlink_piece(struct forksafe_marks *marks, struct forksafe_piece *piece)
-{
-	interval_tree_remove(&piece->pages, &marks->pieces);
-	list_del(&piece->sibling);
-	marks->nr_pieces--;
-}
-
-static void free_piece(struct forksafe_piece *piece)
-{
-	if (piece != &piece->mark->first)
-		kfree(piece);
-}
-
-static void destroy_mark(struct forksafe_marks *marks, struct forksafe_mark *mark)
-{
-	struct forksafe_piece *piece, *next;
-
-	list_for_each_entry_safe(piece, next, &mark->pieces, sibling) {
-		unlink_piece(marks, piece);
-		free_piece(piece);
-	}
-	rb_erase(&mark->node, &marks->by_range);
-	forksafe_inbox_free(&marks->inbox, mark);
-}
-
-static void destroy_all(struct forksafe_marks *marks, struct list_head *revoked)
+/* Only the holder of the mutex takes a mark off @ended, so the result stays valid. */
+static struct forksafe_mark *first_of(struct forksafe_marks *marks, struct list_head *ended)
 {
 	struct forksafe_mark *mark;
 
-	while ((mark = forksafe_inbox_first(&marks->inbox, revoked))) {
-		destroy_mark(marks, mark);
-		cond_resched();
-	}
+	if (list_empty(ended))
+		return NULL;
+	spin_lock(&marks->pending_lock);
+	mark = list_first_entry(ended, struct forksafe_mark, list);
+	spin_unlock(&marks->pending_lock);
+	return mark;
 }
 
-static void cut_piece(struct forksafe_marks *marks, struct forksafe_piece *piece,
-		      unsigned long start, unsigned long end)
+/* Frees the first mark of the dead ones or of the orphans. Returns false if there is none. */
+static bool destroy_first(struct forksafe_marks *marks, struct list_head *ended)
 {
-	unsigned long piece_start = piece->pages.start, piece_end = piece->pages.last + 1;
-	struct forksafe_mark *mark = piece->mark;
-	unsigned long lost = piece_end - piece_start;
-	struct forksafe_piece *spare = piece;
+	struct forksafe_mark *mark = first_of(marks, ended);
 
-	unlink_piece(marks, piece);
-	if (piece_start < start) {
-		link_piece(marks, mark, piece, piece_start, start);
-		lost -= start - piece_start;
-		spare = NULL;
-	}
-	/* If this fails the rest is unmarked: it is still exact, but not shared. */
-	if (piece_end > end && !spare && marks->nr_pieces < 2 * FORKSAFE_MAX_MARKS)
-		spare = kmalloc(sizeof(*spare), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
-	if (piece_end > end && spare) {
-		link_piece(marks, mark, spare, end, piece_end);
-		lost -= piece_end - end;
-	} else if (spare) {
-		free_piece(spare);
-	}
-	forksafe_inbox_shrink(&marks->inbox, mark, lost);
-}
-
-static bool all_marked(struct forksafe_marks *marks, struct forksafe_run run)
-{
-	struct interval_tree_node *node;
-
-	while (run.start < run.end) {
-		node = interval_tree_iter_first(&marks->pieces, run.start, run.start);
-		if (!node)
-			return false;
-		run.start = node->last + 1;
-		cond_resched();
-	}
+	if (!mark)
+		return false;
+	forksafe_intervals_remove(&marks->mapped, &mark->mapped);
+	rb_erase(&mark->node, &marks->by_range);
+	spin_lock(&marks->pending_lock);
+	free_mark(marks, mark);
+	spin_unlock(&marks->pending_lock);
 	return true;
 }
 
-static void apply_unmap(struct forksafe_marks *marks, const struct forksafe_unmap *unmap)
+static void apply_unmap(struct forksafe_marks *marks, const struct unmap *unmap)
 {
-	unsigned long start = unmap->pages.start, end = unmap->pages.end;
-	struct interval_tree_node *node;
-
-	if (unmap->moved.end && all_marked(marks, unmap->moved))
-		marks->moved = unmap->moved.start;
-	while ((node = interval_tree_iter_first(&marks->pieces, start, end - 1))) {
-		cut_piece(marks, container_of(node, struct forksafe_piece, pages), start, end);
-		cond_resched();
-	}
-}
-
-/* Takes the lock, and brings the trees up to date. */
-static void lock_marks(struct forksafe_marks *marks)
-{
-	struct forksafe_inbox *inbox = &marks->inbox;
-	struct forksafe_unmap *unmap;
+	struct forksafe_page_range marked = unmap->moved;
+	struct forksafe_interval_group *group;
 	struct forksafe_mark *mark;
+	unsigned long lost;
 
-	mutex_lock(&marks->lock);
-	if (!marks->frozen)
-		destroy_all(marks, &inbox->departures);
-	while (!list_empty(&inbox->arrivals) || !list_empty(&inbox->unmaps)) {
-		mark = forksafe_inbox_take_arrival(inbox);
-		if (mark) {
-			link_mark(marks, mark);
-			link_piece(marks, mark, &mark->first, mark->entry.address & PAGE_MASK,
-				   PAGE_ALIGN(mark->entry.address + mark->entry.length));
-		}
-		unmap = mark ? NULL : forksafe_inbox_take_unmap(inbox);
-		if (unmap)
-			apply_unmap(marks, unmap);
+	if (marked.start < marked.end &&
+	    forksafe_intervals_first_range(&marks->mapped, PAGE_SIZE, FORKSAFE_TOUCHED_PAGES,
+					   &marked) &&
+	    marked.start == unmap->moved.start && marked.end == unmap->moved.end)
+		marks->moved = marked.start;
+
+	while ((group = forksafe_intervals_cut_first(&marks->mapped, unmap->pages, &lost))) {
+		mark = container_of(group, struct forksafe_mark, mapped);
+		spin_lock(&marks->pending_lock);
+		mark->entry.pinned_bytes -= lost;
+		if (!has_ended(mark))
+			move_gauges(marks, -!mark->entry.pinned_bytes, -lost);
+		spin_unlock(&marks->pending_lock);
+		cond_resched();
+	}
+}
+
+/* Applies the oldest of the pending marks and unmaps to the trees. */
+static void apply_oldest(struct forksafe_marks *marks)
+{
+	struct forksafe_mark *mark;
+	struct unmap *unmap;
+
+	spin_lock(&marks->pending_lock);
+	mark = list_first_entry_or_null(&marks->to_add, struct forksafe_mark, list);
+	unmap = list_first_entry_or_null(&marks->unmaps, struct unmap, list);
+	if (unmap && (!mark || unmap->serial < mark->entry.serial)) {
+		mark = NULL;
+		list_del(&unmap->list);
+		WRITE_ONCE(marks->nr_unmaps, marks->nr_unmaps - 1);
+	} else if (mark && mark->state == FORKSAFE_MARK_ORPHAN) {
+		list_move_tail(&mark->list, &marks->orphans);
+	} else if (mark) {
+		list_del(&mark->list);
+		WRITE_ONCE(mark->state, FORKSAFE_MARK_IN_TREE);
+	}
+	spin_unlock(&marks->pending_lock);
+
+	if (mark) {
+		insert_mark(marks, mark);
+	} else if (unmap) {
+		apply_unmap(marks, unmap);
 		kfree(unmap);
+	}
+}
+
+/* Takes the mutex, and brings the trees up to date. */
+static void lock_trees(struct forksafe_marks *marks)
+{
+	mutex_lock(&marks->lock);
+	while (!marks->frozen && destroy_first(marks, &marks->to_remove))
+		cond_resched();
+	while (!list_empty(&marks->to_add) || !list_empty(&marks->unmaps)) {
+		apply_oldest(marks);
 		cond_resched();
 	}
 }
 
-/* Returns whether to call forksafe_marks_catch_up(): once for many unmaps in a row. */
-bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
-			     struct forksafe_run moved)
-{
-	const struct forksafe_unmap unmap = { .pages = pages, .moved = moved };
-	int waiting;
-
-	if (pages.start >= pages.end || !READ_ONCE(marks->inbox.nr_marks))
-		return false;
-	waiting = forksafe_inbox_post_unmap(&marks->inbox, &unmap);
-	if (waiting < 0) {
-		lock_marks(marks);
-		apply_unmap(marks, &unmap);
-		mutex_unlock(&marks->lock);
-	}
-	return waiting == 1 || (moved.end && pages.start <= moved.start && moved.start < pages.end);
-}
-
-/* Tells, once, whether marked pages alone were @moved from there. */
-bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved)
-{
-	bool matches;
-
-	lock_marks(marks);
-	matches = moved && marks->moved == moved;
-	if (matches)
-		marks->moved = 0;
-	mutex_unlock(&marks->lock);
-	return matches;
-}
-
-void forksafe_marks_init(struct forksafe_marks *marks)
-{
-	mutex_init(&marks->lock);
-	marks->by_range = RB_ROOT;
-	marks->pieces = RB_ROOT_CACHED;
-	forksafe_inbox_init(&marks->inbox);
-}
-
-/* Frees all but the marks of registrations that are still to be released. */
-void forksafe_marks_clear(struct forksafe_marks *marks)
-{
-	struct rb_node *node;
-
-	lock_marks(marks);
-	apply_unmap(marks, &(struct forksafe_unmap){ .pages.end = ULONG_MAX });
-	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
-		if (to_mark(node)->entry.source == FORKSAFE_SOURCE_PROGRAM &&
-		    !to_mark(node)->revoked)
-			forksafe_inbox_revoke(&marks->inbox, to_mark(node), false);
-		cond_resched();
-	}
-	destroy_all(marks, &marks->inbox.departures);
-	destroy_all(marks, &marks->inbox.orphans);
-	mutex_unlock(&marks->lock);
-}
-
-/* So that what a fork found marked at its start is still marked at its end. */
-void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen)
-{
-	lock_marks(marks);
-	marks->frozen = frozen;
-	mutex_unlock(&marks->lock);
-}
-
-/* The caller holds the mmap lock, under which it found the range mapped. */
+/* Makes a mark for FORKSAFE_MARK. The caller holds the mmap lock, and found the range mapped. */
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length)
 {
-	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_REFUSABLE);
+	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_MARK_MAYFAIL);
 	int err;
 
 	if (!mark)
 		return -ENOMEM;
 	forksafe_mark_init(mark, address, length, FORKSAFE_SOURCE_PROGRAM);
-	/* The lock only makes room, by freeing what has been unmarked. */
-	lock_marks(marks);
-	err = forksafe_inbox_post(&marks->inbox, mark);
+	/* The lock only makes room, by freeing the dead marks. */
+	lock_trees(marks);
+	err = forksafe_mark_begin(marks, mark);
 	mutex_unlock(&marks->lock);
 	if (err)
 		kfree(mark);
 	return err;
 }
 
-/* Of equal marks the oldest goes: it has lost every page that the others have. */
+static bool awaits_unmark(const struct forksafe_mark *mark)
+{
+	return mark->entry.source == FORKSAFE_SOURCE_PROGRAM && !has_ended(mark);
+}
+
+/* FORKSAFE_UNMARK ends the oldest of equal marks, which has lost the most pages. */
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address, unsigned long length)
 {
 	const struct forksafe_mark_entry key = { .address = address, .length = length };
 	struct forksafe_mark *mark;
 	int err = -ENOENT;
 
-	lock_marks(marks);
+	lock_trees(marks);
 	for (mark = first_after(marks, &key);
 	     mark && mark->entry.address == address && mark->entry.length == length;
 	     mark = to_mark(rb_next(&mark->node))) {
-		if (mark->entry.source == FORKSAFE_SOURCE_PROGRAM && !mark->revoked) {
-			forksafe_inbox_revoke(&marks->inbox, mark, false);
+		if (awaits_unmark(mark)) {
+			forksafe_mark_end(marks, mark, false);
 			err = 0;
 			break;
 		}
@@ -288,80 +310,69 @@ int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address, u
 	return err;
 }
 
-static struct forksafe_run pages_of(const struct forksafe_piece *piece, unsigned long page_size,
-				    enum forksafe_rounding rounding)
-{
-	unsigned long start = piece->pages.start, end = piece->pages.last + 1;
-	const struct forksafe_mark_entry *mark = &piece->mark->entry;
-
-	if (rounding == FORKSAFE_TOUCHED_PAGES)
-		return (struct forksafe_run){ ALIGN_DOWN(start, page_size), ALIGN(end, page_size) };
-
-	start = max_t(unsigned long, start, mark->address);
-	end = min_t(unsigned long, end, mark->address + mark->length);
-	return (struct forksafe_run){ ALIGN(start, page_size), ALIGN_DOWN(end, page_size) };
-}
-
 /*
- * Narrows @run, whose bounds are multiples of @page_size, to the first unbroken
- * run of marked pages in it. Returns false if there is none.
+ * The MMU notifier calls this. It returns whether to call forksafe_marks_catch_up() from
+ * task work, which is once for many unmaps in a row, and for each move.
  */
-bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_size,
-			      enum forksafe_rounding rounding, struct forksafe_run *run)
+bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_page_range pages,
+			     struct forksafe_page_range moved)
 {
-	const struct forksafe_run bounds = *run;
-	struct interval_tree_node *node;
-	struct forksafe_run pages;
-	bool found = false;
+	bool is_move = moved.end && pages.start <= moved.start && moved.start < pages.end;
+	const struct unmap unmap = { .pages = pages, .moved = moved };
+	struct unmap *copy = NULL;
+	bool first;
 
-	lock_marks(marks);
-	for (node = interval_tree_iter_first(&marks->pieces, bounds.start, bounds.end - 1); node;
-	     node = interval_tree_iter_next(node, bounds.start, bounds.end - 1)) {
-		/* Pieces come by their start, which rounding moves by less than a page. */
-		if (found && (ALIGN_DOWN(node->start, page_size) > run->end ||
-			      (run->start == bounds.start && run->end == bounds.end)))
-			break;
-		cond_resched();
-
-		pages = pages_of(container_of(node, struct forksafe_piece, pages), page_size,
-				 rounding);
-		pages.start = max(pages.start, bounds.start);
-		pages.end = min(pages.end, bounds.end);
-		if (pages.start >= pages.end || (found && pages.start > run->end))
-			continue;
-		run->start = found ? min(run->start, pages.start) : pages.start;
-		run->end = found ? max(run->end, pages.end) : pages.end;
-		found = true;
+	if (pages.start >= pages.end || !READ_ONCE(marks->nr_marks))
+		return false;
+	if (READ_ONCE(marks->nr_unmaps) < MAX_UNMAPS)
+		copy = kmemdup(&unmap, sizeof(unmap), FORKSAFE_GFP_ATOMIC);
+	if (!copy) {
+		lock_trees(marks);
+		apply_unmap(marks, &unmap);
+		mutex_unlock(&marks->lock);
+		return is_move;
 	}
+
+	spin_lock(&marks->pending_lock);
+	copy->serial = marks->last_serial;
+	list_add_tail(&copy->list, &marks->unmaps);
+	first = !marks->nr_unmaps;
+	WRITE_ONCE(marks->nr_unmaps, marks->nr_unmaps + 1);
+	spin_unlock(&marks->pending_lock);
+	return first || is_move;
+}
+
+/* Applies what is pending. Tells, once, whether nothing but marked pages was @moved from there. */
+bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved)
+{
+	bool matches;
+
+	lock_trees(marks);
+	matches = moved && marks->moved == moved;
+	if (matches)
+		marks->moved = 0;
 	mutex_unlock(&marks->lock);
-	return found;
+	return matches;
 }
 
-/* The size of the pages from @start to @end that have any byte in a mark. */
-unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,
-				   unsigned long start, unsigned long end)
+/* A fork freezes the marks, so that what it found marked at its start still is at its end. */
+void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen)
 {
-	struct forksafe_run run = { start, end };
-	unsigned long bytes = 0;
-
-	while (run.start < end &&
-	       forksafe_marks_first_run(marks, page_size, FORKSAFE_TOUCHED_PAGES, &run)) {
-		bytes += run.end - run.start;
-		run = (struct forksafe_run){ run.end, end };
-	}
-	return bytes;
+	lock_trees(marks);
+	marks->frozen = frozen;
+	mutex_unlock(&marks->lock);
 }
 
-/* The pages that the oldest orphan started with. This and its drop need the mmap write lock. */
-bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_run *run)
+/* Gives the pages that the oldest orphan began with. The mmap write lock keeps it the oldest. */
+bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_page_range *range)
 {
 	struct forksafe_mark *mark;
 
-	lock_marks(marks);
-	mark = forksafe_inbox_first(&marks->inbox, &marks->inbox.orphans);
+	lock_trees(marks);
+	mark = first_of(marks, &marks->orphans);
 	if (mark) {
-		run->start = mark->entry.address & PAGE_MASK;
-		run->end = PAGE_ALIGN(mark->entry.address + mark->entry.length);
+		range->start = mark->entry.address & PAGE_MASK;
+		range->end = PAGE_ALIGN(mark->entry.address + mark->entry.length);
 	}
 	mutex_unlock(&marks->lock);
 	return mark;
@@ -370,8 +381,52 @@ bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_r
 void forksafe_marks_drop_orphan(struct forksafe_marks *marks)
 {
 	mutex_lock(&marks->lock);
-	destroy_mark(marks, forksafe_inbox_first(&marks->inbox, &marks->inbox.orphans));
+	destroy_first(marks, &marks->orphans);
 	mutex_unlock(&marks->lock);
+}
+
+/* The mm has ended. This frees all marks but those whose umem is still to be released. */
+void forksafe_marks_clear(struct forksafe_marks *marks)
+{
+	struct rb_node *node;
+
+	lock_trees(marks);
+	apply_unmap(marks, &(struct unmap){ .pages.end = ULONG_MAX });
+	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
+		if (awaits_unmark(to_mark(node)))
+			forksafe_mark_end(marks, to_mark(node), false);
+		cond_resched();
+	}
+	while (destroy_first(marks, &marks->to_remove) || destroy_first(marks, &marks->orphans))
+		cond_resched();
+	mutex_unlock(&marks->lock);
+}
+
+/* See forksafe_intervals_first_range(). */
+bool forksafe_marks_first_range(struct forksafe_marks *marks, unsigned long page_size,
+				enum forksafe_rounding rounding, struct forksafe_page_range *range)
+{
+	bool found;
+
+	lock_trees(marks);
+	found = forksafe_intervals_first_range(&marks->mapped, page_size, rounding, range);
+	mutex_unlock(&marks->lock);
+	return found;
+}
+
+/* Returns the size of the pages of @vma that have any byte in a mark. */
+unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, struct vm_area_struct *vma)
+{
+	struct forksafe_page_range range = { vma->vm_start, vma->vm_end };
+	unsigned long bytes = 0;
+
+	while (range.start < vma->vm_end &&
+	       forksafe_marks_first_range(marks, forksafe_vma_page_size(vma),
+					  FORKSAFE_TOUCHED_PAGES, &range)) {
+		bytes += range.end - range.start;
+		range = (struct forksafe_page_range){ range.end, vma->vm_end };
+	}
+	return bytes;
 }
 
 u32 forksafe_marks_list(struct forksafe_marks *marks, const struct forksafe_mark_entry *after,
@@ -380,10 +435,10 @@ u32 forksafe_marks_list(struct forksafe_marks *marks, const struct forksafe_mark
 	struct forksafe_mark *mark;
 	u32 count = 0;
 
-	lock_marks(marks);
+	lock_trees(marks);
 	for (mark = first_after(marks, after); mark && count < capacity;
 	     mark = to_mark(rb_next(&mark->node))) {
-		if (mark->entry.pinned_bytes && !READ_ONCE(mark->revoked))
+		if (mark->entry.pinned_bytes && !has_ended(mark))
 			entries[count++] = mark->entry;
 		cond_resched();
 	}

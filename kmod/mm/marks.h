@@ -4,61 +4,113 @@
 
 #include <linux/mutex.h>
 #include <linux/rbtree.h>
+#include <linux/spinlock.h>
 
-#include "mm/inbox.h"
+#include "forksafe.h"
+#include "mm/intervals.h"
 
-/**
- * struct forksafe_marks - the fork-pinned ranges of one address space
- * @lock: nests inside the mmap lock. The MMU notifier may take it, so nothing
- *	under it may enter reclaim or touch user memory
- * @by_range: every mark that awaits its unmark, as it was given
- * @pieces: the pages of those marks that are still mapped
- * @nr_pieces: the size of @pieces
- * @frozen: a fork is under way, and revoked marks stay until it is over
- * @moved: where the last mremap() that moved nothing but marked pages took them from
- * @inbox: what has yet to be done to the trees; it has a lock of its own
- */
-struct forksafe_marks {
-	struct mutex lock; /* guards the rest */
-	struct rb_root by_range;
-	struct rb_root_cached pieces;
-	unsigned int nr_pieces;
-	bool frozen;
-	unsigned long moved;
-	struct forksafe_inbox inbox;
+/* try_charge() lets only an atomic charge succeed at once in a cgroup full of page cache. */
+#define FORKSAFE_GFP_ATOMIC (GFP_ATOMIC | __GFP_ACCOUNT | __GFP_NOWARN)
+
+/* The top of marks.c tells how a mark goes through these. */
+enum forksafe_mark_state {
+	FORKSAFE_MARK_PENDING,
+	FORKSAFE_MARK_IN_TREE,
+	FORKSAFE_MARK_DEAD,
+	FORKSAFE_MARK_ORPHAN,
 };
 
-/* Which pages count as marked. */
-enum forksafe_rounding {
-	FORKSAFE_TOUCHED_PAGES, /* with any byte in a mark */
-	FORKSAFE_WHOLE_PAGES, /* with every byte in one mark */
+/**
+ * struct forksafe_mark - one range, as it was marked or registered
+ * @node: in &forksafe_marks.by_range
+ * @entry: what FORKSAFE_LIST_MARKS shows. Its pinned_bytes change under both locks
+ * @mapped: the parts of the range that have not been unmapped
+ * @list: in one of the lists of &struct forksafe_marks, unless it is IN_TREE
+ * @state: changes under &forksafe_marks.pending_lock
+ */
+struct forksafe_mark {
+	struct rb_node node;
+	struct forksafe_mark_entry entry;
+	struct forksafe_interval_group mapped;
+	struct list_head list;
+	enum forksafe_mark_state state;
+};
+
+/**
+ * struct forksafe_marks - the marks of one mm
+ * @lock: guards the next four. It nests inside the mmap lock. The MMU notifier may
+ *	take it, so nothing under it may enter reclaim or touch user memory
+ * @by_range: the marks, sorted by address, length and serial
+ * @mapped: the parts of those marks that have not been unmapped
+ * @frozen: a fork is under way, and dead marks stay in the trees until it is over
+ * @moved: the old address of the last mremap() that moved nothing but marked pages
+ * @pending_lock: guards the rest, for callers that cannot sleep; innermost
+ * @to_add: marks that are not in the trees yet, oldest first
+ * @to_remove: dead marks that are still in the trees
+ * @orphans: orphans that are in the trees
+ * @unmaps: unmaps that have not been applied to the trees yet, oldest first
+ * @nr_unmaps: their number
+ * @nr_marks: how many marks are allocated, in any state
+ * @nr_live: how many have not ended and still have pages
+ * @nr_orphans: how many are orphans, also among @to_add
+ * @last_serial: that of the newest mark
+ */
+struct forksafe_marks {
+	struct mutex lock; /* see above */
+	struct rb_root by_range;
+	struct forksafe_intervals mapped;
+	bool frozen;
+	unsigned long moved;
+
+	spinlock_t pending_lock; /* see above */
+	struct list_head to_add;
+	struct list_head to_remove;
+	struct list_head orphans;
+	struct list_head unmaps;
+	unsigned int nr_unmaps;
+	unsigned int nr_marks;
+	unsigned int nr_live;
+	unsigned int nr_orphans;
+	u64 last_serial;
 };
 
 static inline bool forksafe_marks_empty(const struct forksafe_marks *marks)
 {
-	return !READ_ONCE(marks->inbox.nr_live);
+	return !READ_ONCE(marks->nr_live);
 }
 
 static inline bool forksafe_marks_have_orphans(const struct forksafe_marks *marks)
 {
-	return READ_ONCE(marks->inbox.nr_orphans);
+	return READ_ONCE(marks->nr_orphans);
 }
 
+static inline bool forksafe_marks_ever_used(const struct forksafe_marks *marks)
+{
+	return READ_ONCE(marks->last_serial);
+}
+
+/* These do not sleep. */
 void forksafe_marks_init(struct forksafe_marks *marks);
-void forksafe_marks_clear(struct forksafe_marks *marks);
-void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen);
+void forksafe_mark_init(struct forksafe_mark *mark, unsigned long address, unsigned long length,
+			enum forksafe_source source);
+int forksafe_mark_begin(struct forksafe_marks *marks, struct forksafe_mark *mark);
+void forksafe_mark_end(struct forksafe_marks *marks, struct forksafe_mark *mark, bool orphan);
+
+/* These may take &forksafe_marks.lock. */
 int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length);
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address,
 			  unsigned long length);
-bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_run pages,
-			     struct forksafe_run moved);
+bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_page_range pages,
+			     struct forksafe_page_range moved);
 bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved);
-bool forksafe_marks_first_run(struct forksafe_marks *marks, unsigned long page_size,
-			      enum forksafe_rounding rounding, struct forksafe_run *run);
-unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, unsigned long page_size,
-				   unsigned long start, unsigned long end);
-bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_run *run);
+void forksafe_marks_freeze(struct forksafe_marks *marks, bool frozen);
+bool forksafe_marks_first_orphan(struct forksafe_marks *marks, struct forksafe_page_range *range);
 void forksafe_marks_drop_orphan(struct forksafe_marks *marks);
+void forksafe_marks_clear(struct forksafe_marks *marks);
+
+bool forksafe_marks_first_range(struct forksafe_marks *marks, unsigned long page_size,
+				enum forksafe_rounding rounding, struct forksafe_page_range *range);
+unsigned long forksafe_marks_bytes(struct forksafe_marks *marks, struct vm_area_struct *vma);
 u32 forksafe_marks_list(struct forksafe_marks *marks, const struct forksafe_mark_entry *after,
 			struct forksafe_mark_entry *entries, u32 capacity);
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The address spaces that the module watches. Their state lasts as long as they
- * do, not a descriptor. Being watched does not pin the module; anchors do.
+ * The mms that the module watches, each through an MMU notifier. Their state lasts as
+ * long as the mm does, whatever becomes of any descriptor. Being watched does not pin
+ * the module.
  *
- * Others on the node wait for every notifier that is running. So ours only takes
- * notes, and leaves the work to its task.
+ * All notifiers of the node share one SRCU domain, so others wait for any that is
+ * running. Ours therefore only notes what happened, and leaves the rest to task work.
  */
 #include <linux/hashtable.h>
 #include <linux/sched/signal.h>
@@ -12,182 +13,183 @@
 #include <linux/wait_bit.h>
 
 #include "base/counters.h"
-#include "base/vma.h"
-#include "fork/dontfork.h"
-#include "mm/history.h"
 #include "mm/mm.h"
+#include "mm/vma_flags.h"
 
 #define REGISTER_TRIES 4
 
-static DEFINE_HASHTABLE(processes, 10);
-static DEFINE_SPINLOCK(processes_lock);
+static DEFINE_HASHTABLE(table, 10);
+static DEFINE_SPINLOCK(table_lock);
 static atomic_t nr_allocated;
-struct workqueue_struct *forksafe_workqueue;
 
-/* The result is valid for as long as the caller is a user of @mm. */
-struct forksafe_process *forksafe_process_of(const struct mm_struct *mm)
+/* Returns NULL if @mm is not watched. The result is valid while the caller is in ->mm_users. */
+struct forksafe_mm *forksafe_mm_find(const struct mm_struct *mm)
 {
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(processes, process, node, (unsigned long)mm)
-		if (process->mm == mm)
+	hash_for_each_possible_rcu(table, fmm, node, (unsigned long)mm)
+		if (fmm->mm == mm)
 			break;
 	rcu_read_unlock();
-	return process;
+	return fmm;
 }
 
-static void free_process(struct work_struct *work)
+static void free_mm(struct work_struct *work)
 {
-	struct forksafe_process *process =
-		container_of(to_rcu_work(work), struct forksafe_process, free_work);
+	struct forksafe_mm *fmm = container_of(to_rcu_work(work), struct forksafe_mm, free_work);
 
-	forksafe_marks_clear(&process->marks);
-	xa_destroy(&process->lifted);
-	kvfree(process->history);
-	kfree(process);
+	forksafe_marks_clear(&fmm->marks);
+	xa_destroy(&fmm->dontfork_cleared);
+	kvfree(fmm->history);
+	kfree(fmm);
 	/* The unload then drains the workqueue, and so waits for us to return. */
 	if (atomic_dec_and_test(&nr_allocated))
 		wake_up_var(&nr_allocated);
 }
 
-static void release_process(struct kref *kref)
+static void release_mm(struct kref *kref)
 {
-	struct forksafe_process *process = container_of(kref, struct forksafe_process, kref);
+	struct forksafe_mm *fmm = container_of(kref, struct forksafe_mm, kref);
 
-	queue_rcu_work(forksafe_workqueue, &process->free_work);
+	queue_rcu_work(forksafe_workqueue, &fmm->free_work);
 }
 
-void forksafe_process_get(struct forksafe_process *process)
+void forksafe_mm_get(struct forksafe_mm *fmm)
 {
-	kref_get(&process->kref);
+	kref_get(&fmm->kref);
 }
 
-void forksafe_process_put(struct forksafe_process *process)
+void forksafe_mm_put(struct forksafe_mm *fmm)
 {
-	kref_put(&process->kref, release_process);
+	kref_put(&fmm->kref, release_mm);
 }
 
-static struct forksafe_process *to_process(struct mmu_notifier *notifier)
+static struct forksafe_mm *to_fmm(struct mmu_notifier *notifier)
 {
-	return container_of(notifier, struct forksafe_process, notifier);
+	return container_of(notifier, struct forksafe_mm, notifier);
 }
 
 static void after_unmap(struct forksafe_work *work)
 {
-	struct forksafe_process *process = current->mm ? forksafe_process_of(current->mm) : NULL;
+	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	if (process && forksafe_marks_catch_up(&process->marks, forksafe_lift_moving().start))
-		forksafe_lift_moved();
+	if (fmm && forksafe_marks_catch_up(&fmm->marks, forksafe_mremap_source().start))
+		forksafe_mremap_clear_dontfork();
 }
 
 static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
 {
 	static struct forksafe_work work = { .run = after_unmap };
-	struct forksafe_process *process = to_process(notifier);
-	struct forksafe_history *history = READ_ONCE(process->history);
+	struct forksafe_mm *fmm = to_fmm(notifier);
+	struct forksafe_history *history = READ_ONCE(fmm->history);
 	bool unmapped = range->event == MMU_NOTIFY_UNMAP;
-	struct forksafe_run pages = { range->start, range->end }, moved = {};
-	bool own = current->mm == process->mm;
+	struct forksafe_page_range pages = { range->start, range->end }, moved = {};
+	bool own = current->mm == fmm->mm;
+	unsigned int i;
 
 	/* Only the OOM reaper cannot block, and its victim will never fork again. */
 	if (!mmu_notifier_range_blockable(range))
 		return 0;
 
 	if (own && history && (unmapped || range->event == MMU_NOTIFY_PROTECTION_VMA))
-		forksafe_history_note(history, range->start, range->end, unmapped);
+		forksafe_history_add(history, range->start, range->end, unmapped);
 	if (!unmapped)
 		return 0;
-	if (own && READ_ONCE(process->adopted))
-		moved = forksafe_lift_moving();
-	forksafe_anchors_unmapped(&process->anchors, range->start, range->end);
-	if (forksafe_marks_unmapped(&process->marks, pages, moved) && own)
-		forksafe_work_queue_from_reserve(&work);
+	if (own && READ_ONCE(fmm->auto_attached))
+		moved = forksafe_mremap_source();
+	for (i = 0; i < FORKSAFE_NR_ANCHORS; i++)
+		if (READ_ONCE(fmm->anchors[i]) - range->start < range->end - range->start)
+			WRITE_ONCE(fmm->anchors[i], 0);
+	if (forksafe_marks_unmapped(&fmm->marks, pages, moved) && own)
+		forksafe_work_queue_pooled(&work);
 	return 0;
 }
 
 static void empty_in_task(struct forksafe_work *work)
 {
-	struct forksafe_process *process = container_of(work, struct forksafe_process, task_work);
+	struct forksafe_mm *fmm = container_of(work, struct forksafe_mm, task_work);
 
-	forksafe_marks_clear(&process->marks);
-	forksafe_snapshot_cache_set(&process->cache, NULL);
-	forksafe_process_put(process);
+	forksafe_marks_clear(&fmm->marks);
+	forksafe_snapshot_cache_set(&fmm->cache, NULL);
+	forksafe_mm_put(fmm);
 }
 
 static void empty_in_worker(struct work_struct *work)
 {
-	empty_in_task(&container_of(work, struct forksafe_process, empty_work)->task_work);
+	empty_in_task(&container_of(work, struct forksafe_mm, empty_work)->task_work);
 }
 
-/* For whoever has taken @process out of the table. Does not sleep. */
-static void retire(struct forksafe_process *process)
+/* The caller has taken @fmm out of the table. This does not sleep. */
+static void retire(struct forksafe_mm *fmm)
 {
-	if (READ_ONCE(process->marks.inbox.last_serial) || READ_ONCE(process->cache.latest)) {
-		forksafe_process_get(process);
-		if (!forksafe_work_queue_from_reserve(&process->task_work))
-			queue_work(forksafe_workqueue, &process->empty_work);
+	if (forksafe_marks_ever_used(&fmm->marks) || READ_ONCE(fmm->cache.latest)) {
+		forksafe_mm_get(fmm);
+		if (!forksafe_work_queue_pooled(&fmm->task_work))
+			queue_work(forksafe_workqueue, &fmm->empty_work);
 	}
-	if (process->policy)
+	if (fmm->policy)
 		forksafe_count(FORKSAFE_COUNTER_PROCESSES, -1);
-	mmu_notifier_put(&process->notifier);
+	mmu_notifier_put(&fmm->notifier);
 }
 
-/* The last user is gone, so nobody can look the process up or mark any more. */
-static void address_space_ended(struct mmu_notifier *notifier, struct mm_struct *mm)
+/* ->mm_users is zero, so nobody can look the mm up or add a mark any more. */
+static void mm_ended(struct mmu_notifier *notifier, struct mm_struct *mm)
 {
-	struct forksafe_process *process = to_process(notifier);
+	struct forksafe_mm *fmm = to_fmm(notifier);
 	bool listed;
 
-	spin_lock(&processes_lock);
-	listed = hash_hashed(&process->node);
-	hash_del_rcu(&process->node);
-	spin_unlock(&processes_lock);
+	spin_lock(&table_lock);
+	listed = hash_hashed(&fmm->node);
+	hash_del_rcu(&fmm->node);
+	spin_unlock(&table_lock);
 	if (listed)
-		retire(process);
+		retire(fmm);
 }
 
-/* With our notifier still there, the kernel would go on to sleep for an SRCU grace period. */
-static int before_teardown(struct kprobe *probe, struct pt_regs *regs)
+/* If __mmu_notifier_release() found our notifier, it would sleep in synchronize_srcu(). */
+static int on_exit_mmap(struct kprobe *probe, struct pt_regs *regs)
 {
 	struct mm_struct *mm = (struct mm_struct *)regs_get_kernel_argument(regs, 0);
-	struct forksafe_process *process = forksafe_process_of(mm);
+	struct forksafe_mm *fmm = forksafe_mm_find(mm);
 
 	/* Without ftrace, x86 runs this as an NMI, which may take no lock. */
-	if (process && !in_nmi())
-		address_space_ended(&process->notifier, mm);
+	if (fmm && !in_nmi())
+		mm_ended(&fmm->notifier, mm);
 	return 0;
 }
 
 struct forksafe_hook forksafe_teardown_hook = {
 	.name = "teardown",
-	.kprobes = { { .symbol_name = "exit_mmap", .pre_handler = before_teardown } },
+	.set = FORKSAFE_FORK_HOOKS,
+	.kprobes = { { .symbol_name = "exit_mmap", .pre_handler = on_exit_mmap } },
 };
 
 static void notifier_freed(struct mmu_notifier *notifier)
 {
-	forksafe_process_put(to_process(notifier));
+	forksafe_mm_put(to_fmm(notifier));
 }
 
 static const struct mmu_notifier_ops notifier_ops = {
 	.invalidate_range_start = range_invalidated,
-	.release = address_space_ended,
+	.release = mm_ended,
 	.free_notifier = notifier_freed,
 };
 
 /*
- * Any signal would interrupt this, and a profiler's timer would do so each time.
- * A stop, a freeze or io_uring cannot be blocked, so is out of sight until we are done.
+ * Any pending signal fails mm_take_all_locks(), and a profiler's timer would do so each
+ * time. So signals are blocked. A stop, a freeze or an io_uring completion cannot be, so
+ * their thread flags are cleared until we are done.
  */
-static int register_notifier(struct forksafe_process *process)
+static int register_notifier(struct forksafe_mm *fmm)
 {
 	bool signalled = false, notified = false;
 	int err = -EINTR, tries = REGISTER_TRIES;
 	sigset_t all_but_kill, before;
 	struct vm_area_struct *vma;
 
-	/* The kernel would wait for a stuck page fault under a mutex that every process needs. */
-	for_each_mapping(vma, process->mm, 0, ULONG_MAX)
+	/* Otherwise a stuck page fault would be waited for under mm_all_locks_mutex. */
+	for_each_vma_in(vma, fmm->mm, 0, ULONG_MAX)
 		forksafe_vma_lock(vma);
 
 	siginitsetinv(&all_but_kill, sigmask(SIGKILL) | sigmask(SIGSTOP));
@@ -195,7 +197,7 @@ static int register_notifier(struct forksafe_process *process)
 	while (err == -EINTR && tries-- && !__fatal_signal_pending(current)) {
 		signalled |= test_and_clear_thread_flag(TIF_SIGPENDING);
 		notified |= test_and_clear_thread_flag(TIF_NOTIFY_SIGNAL);
-		err = __mmu_notifier_register(&process->notifier, process->mm);
+		err = __mmu_notifier_register(&fmm->notifier, fmm->mm);
 	}
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (signalled)
@@ -205,80 +207,93 @@ static int register_notifier(struct forksafe_process *process)
 	return err == -EINTR ? restart_syscall() : err;
 }
 
-/* Finds or makes the caller's. The mmap write lock keeps two threads from both making one. */
-struct forksafe_process *forksafe_process_create(void)
+/* The mmap write lock keeps two threads from both making one. */
+static struct forksafe_mm *watch_locked(void)
 {
-	struct forksafe_process *process = forksafe_process_of(current->mm);
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
 	int err;
 
-	if (process)
-		return process;
-	process = kzalloc(sizeof(*process), GFP_KERNEL_ACCOUNT);
-	if (!process)
+	if (fmm)
+		return fmm;
+	fmm = kzalloc(sizeof(*fmm), GFP_KERNEL_ACCOUNT);
+	if (!fmm)
 		return ERR_PTR(-ENOMEM);
-	process->mm = current->mm;
-	process->notifier.ops = &notifier_ops;
-	xa_init_flags(&process->lifted, XA_FLAGS_ACCOUNT);
-	kref_init(&process->kref);
-	forksafe_anchors_init(&process->anchors);
-	forksafe_marks_init(&process->marks);
-	forksafe_snapshot_cache_init(&process->cache);
-	process->task_work.run = empty_in_task;
-	INIT_WORK(&process->empty_work, empty_in_worker);
-	INIT_RCU_WORK(&process->free_work, free_process);
+	fmm->mm = current->mm;
+	fmm->notifier.ops = &notifier_ops;
+	xa_init_flags(&fmm->dontfork_cleared, XA_FLAGS_ACCOUNT);
+	kref_init(&fmm->kref);
+	mutex_init(&fmm->attach_lock);
+	forksafe_marks_init(&fmm->marks);
+	forksafe_snapshot_cache_init(&fmm->cache);
+	fmm->task_work.run = empty_in_task;
+	INIT_WORK(&fmm->empty_work, empty_in_worker);
+	INIT_RCU_WORK(&fmm->free_work, free_mm);
 
-	err = register_notifier(process);
+	err = register_notifier(fmm);
 	if (err) {
-		kfree(process);
+		kfree(fmm);
 		return ERR_PTR(err);
 	}
 	atomic_inc(&nr_allocated);
 
-	spin_lock(&processes_lock);
-	hash_add_rcu(processes, &process->node, (unsigned long)process->mm);
-	spin_unlock(&processes_lock);
-	return process;
+	spin_lock(&table_lock);
+	hash_add_rcu(table, &fmm->node, (unsigned long)fmm->mm);
+	spin_unlock(&table_lock);
+	return fmm;
 }
 
-/* The same, for a caller that has not taken the lock. */
-struct forksafe_process *forksafe_process_watch(void)
+/* Returns the state of current->mm, which is watched from now on, or an error. */
+struct forksafe_mm *forksafe_mm_watch(void)
 {
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
 
+	if (fmm)
+		return fmm;
 	if (mmap_write_lock_killable(current->mm))
 		return ERR_PTR(-EINTR);
-	process = forksafe_process_create();
+	fmm = watch_locked();
 	mmap_write_unlock(current->mm);
-	return process;
+	return fmm;
 }
 
-int forksafe_process_init(void)
+/* Returns NULL if none is kept. The result is valid while the caller is in ->mm_users. */
+struct forksafe_history *forksafe_mm_history(const struct mm_struct *mm)
 {
-	forksafe_workqueue = alloc_workqueue("forksafe", WQ_UNBOUND, 0);
-	return forksafe_workqueue ? 0 : -ENOMEM;
+	struct forksafe_mm *fmm = forksafe_mm_find(mm);
+
+	return fmm ? READ_ONCE(fmm->history) : NULL;
 }
 
-static struct forksafe_process *take_first(struct hlist_head *bucket)
+/* Starts a history for current->mm, which is new. If memory is short, it goes without. */
+void forksafe_mm_start_history(const struct forksafe_holes *holes)
 {
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm = forksafe_mm_watch();
+	struct forksafe_history *history = IS_ERR(fmm) ? NULL : forksafe_history_alloc(holes);
 
-	spin_lock(&processes_lock);
-	process = hlist_entry_safe(bucket->first, struct forksafe_process, node);
-	if (process)
-		hash_del_rcu(&process->node);
-	spin_unlock(&processes_lock);
-	return process;
+	if (history && cmpxchg(&fmm->history, NULL, history))
+		kvfree(history);
 }
 
-void forksafe_process_exit(void)
+static struct forksafe_mm *take_first(struct hlist_head *bucket)
 {
-	struct forksafe_process *process;
+	struct forksafe_mm *fmm;
+
+	spin_lock(&table_lock);
+	fmm = hlist_entry_safe(bucket->first, struct forksafe_mm, node);
+	if (fmm)
+		hash_del_rcu(&fmm->node);
+	spin_unlock(&table_lock);
+	return fmm;
+}
+
+void forksafe_mm_exit(void)
+{
+	struct forksafe_mm *fmm;
 	unsigned int i;
 
-	for (i = 0; i < HASH_SIZE(processes); i++)
-		while ((process = take_first(&processes[i])))
-			retire(process);
+	for (i = 0; i < HASH_SIZE(table); i++)
+		while ((fmm = take_first(&table[i])))
+			retire(fmm);
 	wait_var_event(&nr_allocated, !atomic_read(&nr_allocated));
 	mmu_notifier_synchronize();
-	destroy_workqueue(forksafe_workqueue);
 }

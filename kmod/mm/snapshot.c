@@ -11,58 +11,58 @@
 #include "mm/capture.h"
 #include "mm/snapshot.h"
 
-static unsigned long image_end(const struct forksafe_image *image)
+static unsigned long vma_snapshot_end(const struct forksafe_vma_snapshot *part)
 {
-	return image->start + (image->nr_pages << PAGE_SHIFT);
+	return part->start + (part->nr_pages << PAGE_SHIFT);
 }
 
-/* The next segment ends where an image of the base starts or ends. Addresses rise. */
-static struct forksafe_segment next_segment(struct forksafe_snapshot *snapshot,
-					    struct forksafe_image *image, unsigned long index)
+/* The next chunk ends where a VMA of the base starts or ends. Addresses only rise. */
+static struct forksafe_chunk next_chunk(struct forksafe_snapshot *snapshot,
+					struct forksafe_vma_snapshot *part, unsigned long index)
 {
-	struct forksafe_image *base = snapshot->cursor;
-	struct forksafe_segment segment = {
-		.address = image->start + (index << PAGE_SHIFT),
-		.count = image->nr_pages - index,
-		.pages = image->pages + index,
+	struct forksafe_vma_snapshot *base = snapshot->cursor;
+	struct forksafe_chunk chunk = {
+		.address = part->start + (index << PAGE_SHIFT),
+		.count = part->nr_pages - index,
+		.pages = part->pages + index,
 	};
 	unsigned long until;
 
-	while (base && image_end(base) <= segment.address) {
-		if (list_is_last(&base->node, &snapshot->base->images))
+	while (base && vma_snapshot_end(base) <= chunk.address) {
+		if (list_is_last(&base->node, &snapshot->base->vmas))
 			base = NULL;
 		else
 			base = list_next_entry(base, node);
 	}
 	snapshot->cursor = base;
 	if (!base)
-		return segment;
+		return chunk;
 
 	until = base->start;
-	if (segment.address >= base->start) {
-		segment.earlier = base->pages + ((segment.address - base->start) >> PAGE_SHIFT);
+	if (chunk.address >= base->start) {
+		chunk.earlier = base->pages + ((chunk.address - base->start) >> PAGE_SHIFT);
 		/* No new holder can appear, since it is out of the cache. */
-		segment.may_take_earlier = kref_read(&snapshot->base->kref) == 1;
+		chunk.may_take_earlier = kref_read(&snapshot->base->kref) == 1;
 		smp_acquire__after_ctrl_dep(); /* the last holder has finished with it */
-		until = image_end(base);
+		until = vma_snapshot_end(base);
 	}
-	segment.count = min(segment.count, (until - segment.address) >> PAGE_SHIFT);
-	return segment;
+	chunk.count = min(chunk.count, (until - chunk.address) >> PAGE_SHIFT);
+	return chunk;
 }
 
-static int fill_image(struct forksafe_snapshot *snapshot, struct forksafe_image *image,
-		      struct vm_area_struct *vma, struct vm_area_struct *target)
+static int fill_vma_snapshot(struct forksafe_snapshot *snapshot, struct forksafe_vma_snapshot *part,
+			     struct vm_area_struct *vma, struct vm_area_struct *target)
 {
-	struct forksafe_segment segment;
+	struct forksafe_chunk chunk;
 	unsigned long index;
 	int err = 0;
 
-	for (index = 0; index < image->nr_pages && !err; index += segment.count) {
-		segment = next_segment(snapshot, image, index);
-		segment.target = index == image->nr_mapped ? target : NULL;
-		err = forksafe_capture(vma, &segment);
-		image->nr_mapped += segment.nr_mapped;
-		image->nr_held += segment.nr_held;
+	for (index = 0; index < part->nr_pages && !err; index += chunk.count) {
+		chunk = next_chunk(snapshot, part, index);
+		chunk.target = index == part->nr_mapped ? target : NULL;
+		err = forksafe_capture(vma, &chunk);
+		part->nr_mapped += chunk.nr_mapped;
+		part->nr_held += chunk.nr_held;
 	}
 	return err;
 }
@@ -75,7 +75,7 @@ struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache
 	if (!snapshot)
 		return NULL;
 	kref_init(&snapshot->kref);
-	INIT_LIST_HEAD(&snapshot->images);
+	INIT_LIST_HEAD(&snapshot->vmas);
 	if (!cache)
 		return snapshot;
 
@@ -83,34 +83,34 @@ struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache
 	swap(snapshot->base, cache->latest);
 	spin_unlock(&cache->lock);
 	if (snapshot->base)
-		snapshot->cursor = list_first_entry_or_null(&snapshot->base->images,
-							    struct forksafe_image, node);
+		snapshot->cursor = list_first_entry_or_null(&snapshot->base->vmas,
+							    struct forksafe_vma_snapshot, node);
 	return snapshot;
 }
 
 /*
- * Adds one of the caller's own mappings, above those added before. @target is the
+ * Adds one of the caller's own VMAs, above those added before. @target is the
  * child's copy of it, if there is one. Needs the mmap write locks of both.
  */
 int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
 			  struct vm_area_struct *target)
 {
-	struct forksafe_image *image;
+	struct forksafe_vma_snapshot *part;
 	int err;
 
-	if (vma_pages(vma) > FORKSAFE_MAX_IMAGE_PAGES)
+	if (vma_pages(vma) > FORKSAFE_MAX_SNAPSHOT_PAGES)
 		return -ENOMEM;
-	image = kvzalloc(struct_size(image, pages, vma_pages(vma)),
-			 GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
-	if (!image)
+	part = kvzalloc(struct_size(part, pages, vma_pages(vma)),
+			GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (!part)
 		return -ENOMEM;
-	image->start = vma->vm_start;
-	image->nr_pages = vma_pages(vma);
-	image->vm_flags = vma->vm_flags;
-	list_add_tail(&image->node, &snapshot->images);
+	part->start = vma->vm_start;
+	part->nr_pages = vma_pages(vma);
+	part->vm_flags = vma->vm_flags;
+	list_add_tail(&part->node, &snapshot->vmas);
 
-	err = fill_image(snapshot, image, vma, target);
-	forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, image->nr_held << PAGE_SHIFT);
+	err = fill_vma_snapshot(snapshot, part, vma, target);
+	forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, part->nr_held << PAGE_SHIFT);
 	return err;
 }
 
@@ -124,18 +124,18 @@ void forksafe_snapshot_end(struct forksafe_snapshot *snapshot)
 static void free_snapshot(struct kref *kref)
 {
 	struct forksafe_snapshot *snapshot = container_of(kref, struct forksafe_snapshot, kref);
-	struct forksafe_image *image, *next;
+	struct forksafe_vma_snapshot *part, *next;
 	unsigned long i;
 
-	list_for_each_entry_safe(image, next, &snapshot->images, node) {
-		for (i = 0; i < image->nr_pages; i++) {
-			if (image->pages[i])
-				put_page(image->pages[i]);
+	list_for_each_entry_safe(part, next, &snapshot->vmas, node) {
+		for (i = 0; i < part->nr_pages; i++) {
+			if (part->pages[i])
+				put_page(part->pages[i]);
 			if (i % BATCH_PAGES == 0)
 				cond_resched();
 		}
-		forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, -(image->nr_held << PAGE_SHIFT));
-		kvfree(image);
+		forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, -(part->nr_held << PAGE_SHIFT));
+		kvfree(part);
 	}
 	kfree(snapshot);
 }
@@ -154,13 +154,13 @@ void forksafe_snapshot_put(struct forksafe_snapshot *snapshot)
 		kref_put(&snapshot->kref, free_snapshot);
 }
 
-/* Gives the child what it still lacks of @image. See forksafe_map_pages(). */
-int forksafe_image_map(struct forksafe_image *image, struct vm_area_struct *vma)
+/* Gives the child what it still lacks of @part. See forksafe_map_pages(). */
+int forksafe_vma_snapshot_map(struct forksafe_vma_snapshot *part, struct vm_area_struct *vma)
 {
-	unsigned long first = image->nr_mapped;
+	unsigned long first = part->nr_mapped;
 
-	return forksafe_map_pages(vma, image->start + (first << PAGE_SHIFT), image->pages + first,
-				  image->nr_pages - first);
+	return forksafe_map_pages(vma, part->start + (first << PAGE_SHIFT), part->pages + first,
+				  part->nr_pages - first);
 }
 
 void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache)

@@ -7,20 +7,20 @@
 #include <linux/mm.h>
 #include <linux/spinlock.h>
 
-/* An image's page array must fit one kvmalloc(). */
-#define FORKSAFE_MAX_IMAGE_PAGES (INT_MAX / sizeof(struct page *) - PAGE_SIZE)
+/* The page array must fit one kvmalloc(). */
+#define FORKSAFE_MAX_SNAPSHOT_PAGES (INT_MAX / sizeof(struct page *) - PAGE_SIZE)
 
 /**
- * struct forksafe_image - the contents of one mapping at one fork
+ * struct forksafe_vma_snapshot - the contents of one VMA at one fork
  * @node: in its snapshot, by address
- * @start: the mapping's address
+ * @start: the VMA's address
  * @nr_pages: its size
  * @nr_held: how many of @pages were not NULL when it was taken
  * @nr_mapped: how many, from the first, its child was given while it was taken
  * @vm_flags: its flags
  * @pages: a reference to each; NULL stands for zeroes. No page is written again
  */
-struct forksafe_image {
+struct forksafe_vma_snapshot {
 	struct list_head node;
 	unsigned long start;
 	unsigned long nr_pages;
@@ -31,17 +31,17 @@ struct forksafe_image {
 };
 
 /**
- * struct forksafe_snapshot - the images of one fork; fixed once it has ended
+ * struct forksafe_snapshot - the VMAs of one fork; fixed once it has ended
  * @kref: held by the fork, by the child until it starts, and by a cache
- * @images: by address
+ * @vmas: by address
  * @base: while it is taken, an earlier snapshot whose equal pages it reuses
- * @cursor: the first image of @base that can still match
+ * @cursor: the first VMA of @base that can still match
  */
 struct forksafe_snapshot {
 	struct kref kref;
-	struct list_head images;
+	struct list_head vmas;
 	struct forksafe_snapshot *base;
-	struct forksafe_image *cursor;
+	struct forksafe_vma_snapshot *cursor;
 };
 
 /**
@@ -56,10 +56,10 @@ struct forksafe_snapshot_cache {
 	struct forksafe_snapshot *latest;
 };
 
-/* The child has no mapping for it, and must make one in its refill. */
-static inline bool forksafe_image_left_hole(const struct forksafe_image *image)
+/* The child has no VMA for it, and must make one in its setup. */
+static inline bool forksafe_vma_snapshot_needs_remap(const struct forksafe_vma_snapshot *part)
 {
-	return image->vm_flags & VM_HUGETLB;
+	return part->vm_flags & VM_HUGETLB;
 }
 
 struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache *cache);
@@ -68,7 +68,7 @@ int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_str
 void forksafe_snapshot_end(struct forksafe_snapshot *snapshot);
 struct forksafe_snapshot *forksafe_snapshot_get(struct forksafe_snapshot *snapshot);
 void forksafe_snapshot_put(struct forksafe_snapshot *snapshot);
-int forksafe_image_map(struct forksafe_image *image, struct vm_area_struct *vma);
+int forksafe_vma_snapshot_map(struct forksafe_vma_snapshot *part, struct vm_area_struct *vma);
 
 void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache);
 void forksafe_snapshot_cache_set(struct forksafe_snapshot_cache *cache,

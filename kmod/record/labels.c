@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The few variables that tell a process's rank and job. They are copied at the
- * failure because the process is usually dead before anyone asks. What they mean
+ * Copies the few environment variables that tell a process's rank and job. They are read
+ * at the failure, because the process is usually dead before anyone asks. What they mean
  * is for user space to say.
  */
 #include <linux/sizes.h>
@@ -68,7 +68,7 @@ void forksafe_labels_read_locked(struct mm_struct *mm, char *labels)
 	spin_unlock(&mm->arg_lock);
 
 	for (; address < end; address += count) {
-		/* As /proc/PID/environ does: a file there could keep us waiting. */
+		/* environ_read() uses FOLL_ANON too, since a file there could keep us waiting. */
 		if (compat_get_user_pages(mm, address & PAGE_MASK, 1, FOLL_ANON, &page) <= 0)
 			return;
 		count = min(end - address, PAGE_SIZE - offset_in_page(address));

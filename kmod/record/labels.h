@@ -4,7 +4,7 @@
 
 struct mm_struct;
 
-/* @labels is zeroed, and has FORKSAFE_LABELS_SIZE bytes. */
+/* @labels has FORKSAFE_LABELS_SIZE bytes, which the caller has zeroed. */
 void forksafe_labels_read(struct mm_struct *mm, char *labels);
 void forksafe_labels_read_locked(struct mm_struct *mm, char *labels);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Records of failures. They outlive their job, so no cgroup pays for them;
- * instead each user has an allowance, and a flood displaces only its own.
+ * Keeps the records of failures. They outlive their job, so no cgroup pays for them.
+ * Instead each user has a limit, and a flood displaces only that user's own records.
  */
 #include <linux/cred.h>
 #include <linux/hashtable.h>
@@ -40,7 +40,7 @@ struct account {
 	u64 dropped;
 };
 
-/* Guards all below, and every reader. Nests inside the mmap lock. */
+/* Guards all that follows, and every reader. It nests inside the mmap lock. */
 static DEFINE_MUTEX(records_lock);
 static DEFINE_XARRAY(by_serial);
 static DEFINE_HASHTABLE(job_readers, 8);
@@ -52,7 +52,7 @@ static u64 total_dropped;
 static DECLARE_WAIT_QUEUE_HEAD(new_record);
 static struct kmem_cache *report_cache;
 
-/* Starts a report about the calling process, which must have an mm. NULL if memory is short. */
+/* Starts a report about current, which must have an mm. Returns NULL if memory is short. */
 struct forksafe_report *forksafe_report_new(enum forksafe_event event)
 {
 	struct forksafe_report *report = kmem_cache_zalloc(report_cache, GFP_KERNEL | __GFP_NOWARN);
@@ -70,7 +70,7 @@ struct forksafe_report *forksafe_report_new(enum forksafe_event event)
 	return report;
 }
 
-/* Does not sleep. */
+/* This does not sleep. */
 void forksafe_report_free(struct forksafe_report *report)
 {
 	if (!report)
@@ -174,7 +174,7 @@ static struct account *open_account(kuid_t uid)
 	return account;
 }
 
-/* Takes @report over. */
+/* Stores @report, or frees it. The caller must not use it again. */
 void forksafe_records_add(struct forksafe_report *report)
 {
 	enum kind kind = kind_of(report);
@@ -206,7 +206,7 @@ void forksafe_records_add(struct forksafe_report *report)
 	wake_up_interruptible(&new_record);
 }
 
-/* There was no memory to report a failure of the caller's. */
+/* Counts a failure of the caller's for which there was no memory to make a report. */
 void forksafe_records_lost(void)
 {
 	mutex_lock(&records_lock);
@@ -214,7 +214,10 @@ void forksafe_records_lost(void)
 	mutex_unlock(&records_lock);
 }
 
-/* The first for @reader after serial *@after, which moves past the others. May drop the lock. */
+/*
+ * Returns the first report for @reader after serial *@after, and moves that past those
+ * that it skips. It may drop the lock in between.
+ */
 static const struct forksafe_report *next_report(const struct forksafe_reader *reader, u64 *after,
 						 bool sees_all)
 {
@@ -272,7 +275,8 @@ int forksafe_records_read(struct forksafe_reader *reader, struct forksafe_read_r
 	const struct forksafe_report *report;
 	struct forksafe_record *records;
 	struct account *account;
-	u64 after = arg->after;
+	u64 after = arg->after, old_polled;
+	u32 old_flags;
 	int err;
 
 	err = forksafe_array_check(&arg->records);
@@ -283,6 +287,8 @@ int forksafe_records_read(struct forksafe_reader *reader, struct forksafe_read_r
 		return -ENOMEM;
 
 	mutex_lock(&records_lock);
+	old_flags = reader->flags;
+	old_polled = reader->polled;
 	reader->flags = arg->header.flags;
 	while (count < capacity && (report = next_report(reader, &after, sees_all))) {
 		present(report, &records[count++]);
@@ -298,6 +304,14 @@ int forksafe_records_read(struct forksafe_reader *reader, struct forksafe_read_r
 
 	err = forksafe_array_fill(&arg->records, records, sizeof(*records), count);
 	kvfree(records);
+
+	/* The caller has received nothing, so poll() must answer as it did before. */
+	if (err) {
+		mutex_lock(&records_lock);
+		reader->flags = old_flags;
+		reader->polled = old_polled;
+		mutex_unlock(&records_lock);
+	}
 	return err;
 }
 
