@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Bad ioctl arguments get the documented error and change nothing. */
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/time.h>
 
@@ -106,6 +108,41 @@ TEST_F(abi, read_only_argument_changes_nothing)
 	ASSERT_EQ(0, mprotect(arg, PAGE, PROT_READ));
 	EXPECT_EQ(-EFAULT, call(self->fd, FORKSAFE_ATTACH, arg));
 	EXPECT_EQ(-ENOTCONN, range_call(self->fd, FORKSAFE_MARK, self->page, 1));
+}
+
+/* The limit leaves room for no anchor, and then for one of the two. */
+TEST_F(abi, attach_without_room_changes_nothing)
+{
+	int mappings = mappings_between(NULL, SIZE_MAX), room;
+	struct rlimit before, limit;
+
+	ASSERT_EQ(0, getrlimit(RLIMIT_AS, &before));
+	for (room = 0; room < 2; room++) {
+		limit = before;
+		limit.rlim_cur = proc_number("/proc/self/status", "VmSize:") * KIB + room * PAGE;
+		ASSERT_EQ(0, setrlimit(RLIMIT_AS, &limit));
+		EXPECT_EQ(-ENOMEM, attach(self->fd, FORKSAFE_POLICY_SHARE));
+		ASSERT_EQ(0, setrlimit(RLIMIT_AS, &before));
+		EXPECT_EQ(mappings, mappings_between(NULL, SIZE_MAX));
+	}
+	EXPECT_EQ(FORKSAFE_POLICY_COPY, attach(self->fd, FORKSAFE_POLICY_COPY));
+}
+
+TEST_F(abi, failed_read_leaves_the_record_waiting)
+{
+	struct pollfd waiting = { self->fd, POLLIN };
+	struct forksafe_read_records arg = {
+		HEADER(arg),
+		.records = { (uintptr_t)self->page + PAGE, sizeof(struct forksafe_record), 1 },
+	};
+
+	ASSERT_EQ(FORKSAFE_POLICY_OBSERVE, start_job(self->fd, FORKSAFE_POLICY_OBSERVE));
+	ASSERT_EQ(-EFAULT, cma(getpid(), false, self->page, QUIET_ADDRESS, 1));
+	EXPECT_EQ(-EFAULT, call(self->fd, FORKSAFE_READ_RECORDS, &arg));
+	EXPECT_EQ(1, poll(&waiting, 1, 0));
+	arg.records.entries = (uintptr_t)self->page;
+	EXPECT_EQ(0, call(self->fd, FORKSAFE_READ_RECORDS, &arg));
+	EXPECT_EQ(0, poll(&waiting, 1, 0));
 }
 
 TEST_F(abi, bad_range)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Each reason for which the kernel refuses a Cross Memory Attach call, met by a plain user. */
 #include <fcntl.h>
-#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -173,19 +172,6 @@ TEST_F(refusal, another_pid_namespace)
 	ASSERT_EQ(0, wait_code(caller));
 	ASSERT_CAUSE(&self->watch, PID_NAMESPACE);
 	EXPECT_EQ(caller, self->watch.record.pid);
-}
-
-static void filter_reads(__u32 verdict)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, verdict),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		       &(struct sock_fprog){ ARRAY_SIZE(code), code }));
 }
 
 TEST_F(refusal, seccomp)

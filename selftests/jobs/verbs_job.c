@@ -245,6 +245,37 @@ static int dontfork_beside_buffer(void)
 	       verdict(mapping_has_flag(buffer, "dc"), "the parent's flag was checked");
 }
 
+/* This is what libibverbs does under RDMAV_FORK_SAFE, up to v50. */
+static int register_with_dontfork_and_fork(char *buffer, size_t length)
+{
+	pid_t child;
+
+	require(rdma_open(&rdma) && !madvise(buffer, length, MADV_DONTFORK));
+	rdma_register(&rdma, buffer, length);
+	child = fork();
+	if (!child)
+		_exit(!holds(buffer, length, 1));
+	return child_verdict(child);
+}
+
+/* A child registers what it got in place of its parent's huge page, and forks in turn. */
+static int register_replacement(void)
+{
+	size_t length = huge_page_size();
+	char *buffer = map_backing(HUGETLB, length);
+	pid_t child;
+
+	require(buffer);
+	fill(buffer, length, 1);
+	rdma_register(&rdma, buffer, length);
+	child = fork();
+	if (!child) {
+		require(mapping_named("anon_inode:[forksafe-hugetlb]") == buffer);
+		_exit(register_with_dontfork_and_fork(buffer, length));
+	}
+	return child_verdict(child);
+}
+
 /* Not a failure in itself: it tells the tests which faults this stack has. */
 static int uses_dontfork(void)
 {
@@ -314,6 +345,7 @@ static const struct {
 	{ "dma", dma_after_fork },
 	{ "workers", eight_workers },
 	{ "own-dontfork", dontfork_beside_buffer },
+	{ "replacement", register_replacement },
 	{ "uses-dontfork", uses_dontfork },
 	{ "suspended", suspended_in_registration },
 };

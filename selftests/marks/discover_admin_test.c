@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What the module sees and does for programs that have no libforksafe, and without each hook. */
+/* What the module sees and does for programs that have no libforksafe. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -28,8 +28,6 @@ FIXTURE_TEARDOWN_PARENT(node)
 {
 	if (!self->runs)
 		return;
-	if (shell("grep -q '[a-z]' /sys/module/forksafe/parameters/without")->code != 1)
-		EXPECT_EXIT(0, shell(UNLOAD " && modprobe forksafe"));
 	EXPECT_EXIT(0, shell("fsctl policy set observe"));
 	EXPECT_TRUE(gauges_return_to_zero());
 }
@@ -127,6 +125,20 @@ TEST_F(node, whose_dontfork_wins)
 	EXPECT_CONTAINS(shell("fsctl run verbs_job own-dontfork")->out, "Segmentation fault");
 }
 
+TEST_F(node, off_spares_a_jobs_programs_that_have_no_library)
+{
+	const char *job = "env -u LD_PRELOAD verbs_job own-dontfork";
+
+	EXPECT_EXIT(0, shell("fsctl run sh -c 'fsctl policy set off && %s'", job));
+	EXPECT_CONTAINS(shell("%s", job)->out, "Segmentation fault");
+	EXPECT_STREQ("", shell("grep -v DISABLED /sys/kernel/debug/kprobes/list")->out);
+}
+
+TEST_F(node, a_hugetlb_replacement_can_be_registered_and_forked)
+{
+	EXPECT_EXIT(0, shell("fsctl policy set share && verbs_job replacement"));
+}
+
 TEST_F(node, the_rdma_modules_come_and_go)
 {
 	int round;
@@ -142,36 +154,6 @@ TEST_F(node, the_rdma_modules_come_and_go)
 		EXPECT_EXIT(0, shell(LOAD_RDMA));
 		EXPECT_TRUE(node_info().features & FORKSAFE_FEATURE_DISCOVERY);
 		EXPECT_EXIT(0, shell("verbs_job own-dontfork"));
-	}
-}
-
-TEST_F(node, a_missing_hook_costs_its_feature_alone)
-{
-	static const struct {
-		const char *name;
-		__u64 feature;
-	} hooks[] = {
-		{ "birth", FORKSAFE_FEATURE_BIRTH }, { "discovery", FORKSAFE_FEATURE_DISCOVERY },
-		{ "cma", FORKSAFE_FEATURE_CMA },     { "yama", FORKSAFE_FEATURE_YAMA },
-		{ "exec", FORKSAFE_FEATURE_EXEC },   { "seccomp", FORKSAFE_FEATURE_SECCOMP },
-		{ "crash", FORKSAFE_FEATURE_CRASH },
-	};
-	struct forksafe_info all = node_info();
-	long snapshots;
-	size_t i;
-	char byte;
-
-	ASSERT_EQ(all.known_features, all.features | FORKSAFE_FEATURE_HUGETLB_COPY);
-	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
-		EXPECT_EXIT(0, shell(UNLOAD " && modprobe forksafe without=%s", hooks[i].name));
-		EXPECT_EQ(all.features & ~hooks[i].feature, node_info().features);
-
-		snapshots = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED);
-		EXPECT_EXIT(0, shell("fsctl run verbs_job read"));
-		EXPECT_EQ(snapshots + 1, counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED));
-		EXPECT_EQ(-EFAULT, cma(getpid(), false, &byte, QUIET_ADDRESS, 1));
-		EXPECT_EQ(hooks[i].feature != FORKSAFE_FEATURE_CMA,
-			  cause_counter(FORKSAFE_CAUSE_UNMAPPED));
 	}
 }
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Provoking failures, and reading their records. */
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -81,4 +84,17 @@ ssize_t cma(pid_t peer, bool write, void *local, void *remote, size_t length)
 		(write ? process_vm_writev : process_vm_readv)(peer, &here, 1, &there, 1, 0);
 
 	return moved < 0 ? -errno : moved;
+}
+
+void filter_reads(unsigned int verdict)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	require(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		       &(struct sock_fprog){ sizeof(code) / sizeof(*code), code }));
 }

@@ -24,5 +24,7 @@ void as_alice(void *unused);
 void as_secretive_alice(void *unused);
 /* One Cross Memory Attach call. Returns its count, or a negative errno value. */
 ssize_t cma(pid_t peer, bool write, void *local, void *remote, size_t length);
+/* Gives the caller a seccomp filter that answers process_vm_readv() with @verdict. */
+void filter_reads(unsigned int verdict);
 
 #endif /* SELFTESTS_WATCH_H */

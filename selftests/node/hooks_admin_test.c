@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* Without any one hook, the module claims exactly those features that still work. */
+#include <linux/seccomp.h>
+
+#include "support/harness.h"
+
+#define YAMA_SCOPE "/proc/sys/kernel/yama/ptrace_scope"
+
+static char byte;
+
+static void fail_cma(void)
+{
+	cma(getpid(), false, &byte, QUIET_ADDRESS, 1);
+}
+
+static void meet_yama(void)
+{
+	pid_t peer = start_peer(as_alice, NULL);
+
+	become_user(ALICE);
+	require(cma(peer, false, &byte, &byte, 1) == -EPERM);
+}
+
+static void meet_seccomp(void)
+{
+	filter_reads(SECCOMP_RET_ERRNO | EPERM);
+	require(cma(getpid(), false, &byte, &byte, 1) == -EPERM);
+}
+
+static void crash(void)
+{
+	*(char *)mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+}
+
+static void exec_from_hole(void)
+{
+	char *page = map_over(QUIET_ADDRESS, PAGE, MAP_PRIVATE);
+	pid_t child;
+
+	require(!madvise(page, PAGE, MADV_DONTFORK));
+	child = fork();
+	if (!child)
+		_exit(execve(page, (char *[]){ "true", NULL }, environ) && errno == EFAULT);
+	require(wait_code(child) == 1);
+}
+
+static void fork_unwrapped(void)
+{
+	require(!shell("verbs_job read")->code);
+}
+
+/* Each of these leaves one record with its cause, if and only if the feature works. */
+static const struct {
+	__u64 feature;
+	enum forksafe_cause cause;
+	void (*provoke)(void);
+} trials[] = {
+	{ FORKSAFE_FEATURE_CMA, FORKSAFE_CAUSE_UNMAPPED, fail_cma },
+	{ FORKSAFE_FEATURE_YAMA, FORKSAFE_CAUSE_YAMA, meet_yama },
+	{ FORKSAFE_FEATURE_SECCOMP, FORKSAFE_CAUSE_SECCOMP, meet_seccomp },
+	{ FORKSAFE_FEATURE_CRASH, FORKSAFE_CAUSE_NO_ACCESS, crash },
+	{ FORKSAFE_FEATURE_EXEC, FORKSAFE_CAUSE_FORK_HOLE, exec_from_hole },
+	{ FORKSAFE_FEATURE_DISCOVERY, FORKSAFE_CAUSE_FORK_COPIES, fork_unwrapped },
+};
+
+FIXTURE(hooks) {
+	bool runs;
+};
+
+FIXTURE_SETUP(hooks)
+{
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	self->runs = true;
+}
+
+FIXTURE_TEARDOWN_PARENT(hooks)
+{
+	if (self->runs)
+		EXPECT_EXIT(0, shell("echo 0 >" YAMA_SCOPE "; " UNLOAD " && modprobe forksafe"));
+}
+
+TEST_F(hooks, features_tell_what_works)
+{
+	static const struct {
+		const char *name;
+		__u64 lost;
+	} hooks[] = {
+		{ "birth", FORKSAFE_FEATURE_BIRTH | FORKSAFE_FEATURE_EXEC },
+		{ "discovery", FORKSAFE_FEATURE_DISCOVERY },
+		{ "cma", FORKSAFE_FEATURE_CMA | FORKSAFE_FEATURE_YAMA | FORKSAFE_FEATURE_SECCOMP },
+		{ "Yama,seccomp", FORKSAFE_FEATURE_YAMA | FORKSAFE_FEATURE_SECCOMP },
+		{ "crash", FORKSAFE_FEATURE_CRASH },
+		{ "exec", FORKSAFE_FEATURE_EXEC },
+	};
+	struct forksafe_info all = node_info();
+	__u64 features;
+	size_t i, j;
+	pid_t child;
+
+	ASSERT_EQ(all.known_features, all.features | FORKSAFE_FEATURE_HUGETLB_COPY);
+	set(YAMA_SCOPE, "2");
+	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
+		ASSERT_EQ(0, shell(UNLOAD " && modprobe forksafe without=%s", hooks[i].name)->code);
+		features = node_info().features;
+		EXPECT_EQ(all.features & ~hooks[i].lost, features);
+
+		for (j = 0; j < ARRAY_SIZE(trials); j++) {
+			child = fork();
+			if (!child) {
+				trials[j].provoke();
+				_exit(0);
+			}
+			EXPECT_EQ(trials[j].provoke == crash ? 128 + SIGSEGV : 0, wait_code(child));
+			EXPECT_EQ(!!(features & trials[j].feature), cause_counter(trials[j].cause))
+				TH_LOG("trial %zu, without=%s", j, hooks[i].name);
+		}
+		EXPECT_EXIT(0, shell("fsctl run verbs_job read"));
+		EXPECT_EQ(1, counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED));
+	}
+}
+
+TEST_F(hooks, doctor_tells_all_that_is_lost)
+{
+	struct outcome *doctor;
+
+	doctor = shell(UNLOAD " && modprobe forksafe without=cma && fsctl doctor --json");
+	EXPECT_CONTAINS(doctor->out, "\"feature-cma\"");
+	EXPECT_CONTAINS(doctor->out, "\"feature-yama\"");
+	EXPECT_CONTAINS(doctor->out, "\"feature-seccomp\"");
+}
+
+TEST_F(hooks, an_unknown_name_fails_the_load)
+{
+	EXPECT_EXIT(0, shell(UNLOAD));
+	EXPECT_EXIT(1, shell("modprobe forksafe without=exec,cmaa"));
+	EXPECT_CONTAINS(shell("dmesg | tail")->out, "unknown hook \"cmaa\"");
+	EXPECT_EXIT(1, shell("modprobe forksafe without=fork"));
+	EXPECT_EXIT(0, shell("modprobe forksafe without="));
+}
+
+TEST_HARNESS_MAIN
