@@ -24,7 +24,7 @@ Its interface is _/dev/forksafe_, a misc device of mode 0666. *fsctl*(1) and
 
 Marks and policies belong to an address space, and records to the node, so both outlast
 the descriptor. The module cannot be unloaded while a descriptor is open, or while a
-process that it protects or observes is alive.
+process that it protects is alive.
 
 # PARAMETERS
 
@@ -38,13 +38,15 @@ They can be read in _/sys/module/forksafe/parameters_.
 
 *without*
 	Hooks to leave out, as if the kernel lacked them: *birth*, *discovery*, *cma*,
-	*yama*, *seccomp*, *crash* and *exec*. *fsctl doctor* tells what is lost.
+	*yama*, *seccomp*, *crash* and *exec*. *yama* and *seccomp* go with *cma*, and *exec*
+	with *birth*. *fsctl doctor* tells what is lost. Any other name fails the load.
 
 # IOCTLS
 
 Each argument starts with _struct forksafe_header_, whose _size_ the caller sets to that
 of the whole struct. Structs grow at the end only, so a program works with older and
-newer modules. Fields that are not set must be zero. A call that fails changes nothing.
+newer modules. Fields that are not set must be zero. A call that fails changes nothing,
+unless another thread takes its struct away meanwhile.
 The header file describes every field, and each call's own errors.
 
 *FORKSAFE_GET_INFO*

@@ -14,7 +14,8 @@
  * the extra bytes are zero, and reads the missing part of an older one as
  * zero. Reserved fields must be zero. 32-bit callers use the same layout.
  *
- * A call that fails changes nothing. Any call can fail with:
+ * A call that fails changes nothing, unless another thread unmaps or protects
+ * its struct meanwhile. Any call can fail with:
  *
  * - ENOTTY: the module does not know the ioctl.
  * - EINVAL: the struct is too short, or a flag or value is unknown.
@@ -78,11 +79,11 @@ enum forksafe_policy {
 #define FORKSAFE_FEATURE_DISCOVERY	_BITUL(3)
 /* It sees crashes, and keeps the history of a job's mappings. */
 #define FORKSAFE_FEATURE_CRASH		_BITUL(4)
-/* It sees execve() fail. */
+/* It sees execve() fail. Clear without BIRTH. */
 #define FORKSAFE_FEATURE_EXEC		_BITUL(5)
-/* It sees Yama refuse a call. Clear on a kernel that has no Yama. */
+/* It sees Yama refuse a call. Clear without CMA, or on a kernel that has no Yama. */
 #define FORKSAFE_FEATURE_YAMA		_BITUL(6)
-/* It sees seccomp refuse a call. Clear on a kernel that has no seccomp. */
+/* It sees seccomp refuse a call. Clear without CMA, or on a kernel that has no seccomp. */
 #define FORKSAFE_FEATURE_SECCOMP	_BITUL(7)
 
 /**
