@@ -15,7 +15,8 @@
 static const char *const names[] = {
 	"OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "FLUX_TASK_RANK=", "SLURM_PROCID=",
 	"RANK=", "SLURM_JOB_ID=", "SLURM_STEP_ID=", "FLUX_JOB_ID=", "PMIX_NAMESPACE=",
-	"PMI_JOBID=", "OMPI_MCA_ess_base_jobid=", "TORCHELASTIC_RUN_ID=",
+	"PMI_JOBID=", "OMPI_MCA_ess_base_jobid=", "TORCHELASTIC_RUN_ID=", "PBS_JOBID=",
+	"LSB_JOBID=", "LSB_JOBINDEX=", "PALS_RANKID=",
 };
 
 struct scan {
