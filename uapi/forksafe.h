@@ -346,7 +346,8 @@ struct forksafe_get_counters {
  * @FORKSAFE_EVENT_FORK: a child was killed because its memory was incomplete
  * @FORKSAFE_EVENT_CRASH: a process died of its own access to a bad address
  * @FORKSAFE_EVENT_EXEC: execve() failed with EFAULT on a hole left by fork
- * @FORKSAFE_EVENT_STOCK_FORK: an unprotected fork was unsafe or wasteful
+ * @FORKSAFE_EVENT_STOCK_FORK: an unprotected fork was unsafe or wasteful, or SHARE
+ *	left memory to the kernel's copy
  */
 enum forksafe_event {
 	FORKSAFE_EVENT_CMA_READ = 0,
@@ -402,6 +403,12 @@ enum forksafe_cause {
  * @FORKSAFE_DETAIL_PATH: EXEC: the bad byte is in the program's path
  * @FORKSAFE_DETAIL_ARGUMENTS: EXEC: it is in argv, or in one of its strings
  * @FORKSAFE_DETAIL_ENVIRONMENT: EXEC: likewise for envp
+ * @FORKSAFE_DETAIL_NO_ROOM: FORK_COPIES under SHARE, as are the next four: there
+ *	was no memory for a snapshot
+ * @FORKSAFE_DETAIL_SWAP: the job may need to swap the child's copy out
+ * @FORKSAFE_DETAIL_KERNEL_ZONE: a snapshot would use up memory outside ZONE_MOVABLE
+ * @FORKSAFE_DETAIL_HUGETLB_POOL: the pool had room for the kernel's copy
+ * @FORKSAFE_DETAIL_NOKMEM: the job's cgroup could not reclaim a snapshot
  */
 enum forksafe_detail {
 	FORKSAFE_DETAIL_NONE = 0,
@@ -416,6 +423,11 @@ enum forksafe_detail {
 	FORKSAFE_DETAIL_PATH = 9,
 	FORKSAFE_DETAIL_ARGUMENTS = 10,
 	FORKSAFE_DETAIL_ENVIRONMENT = 11,
+	FORKSAFE_DETAIL_NO_ROOM = 12,
+	FORKSAFE_DETAIL_SWAP = 13,
+	FORKSAFE_DETAIL_KERNEL_ZONE = 14,
+	FORKSAFE_DETAIL_HUGETLB_POOL = 15,
+	FORKSAFE_DETAIL_NOKMEM = 16,
 };
 
 /* Whose buffer was bad: the caller's own, or the peer's. */
@@ -538,6 +550,8 @@ struct forksafe_change {
  * @hidden_bytes: STOCK_FORK: registered memory that the child lacks
  * @copied_bytes: STOCK_FORK: registered memory that the kernel copied for it
  * @exposed_bytes: STOCK_FORK: registered memory that the parent can now lose
+ * @needed_bytes: OUT_OF_MEMORY, NO_ROOM: the size of the snapshot that did not fit; or zero
+ * @limit_bytes: likewise, the lowest limit of the caller's memory cgroups; or zero
  *
  * For CRASH and EXEC the side is LOCAL and there is no iovec. For BAD_IOVEC the
  * side tells which of the caller's two arrays is bad, and @address is that of the
@@ -582,6 +596,8 @@ struct forksafe_record {
 	__aligned_u64 hidden_bytes;
 	__aligned_u64 copied_bytes;
 	__aligned_u64 exposed_bytes;
+	__aligned_u64 needed_bytes;
+	__aligned_u64 limit_bytes;
 };
 
 /* Each kind has an allowance of its own, so that no failure makes way for a probe. */
