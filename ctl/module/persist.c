@@ -215,6 +215,16 @@ static FILE *open_present_file(void)
 	return file;
 }
 
+static bool has_bare_carriage_return(const char *text)
+{
+	while ((text = strchr(text, '\r'))) {
+		text += strspn(text, "\r" BLANKS);
+		if (*text && *text != '\n')
+			return true;
+	}
+	return false;
+}
+
 /* Leaves @status alone if there is no file yet. */
 static char *read_target(struct stat *status)
 {
@@ -240,6 +250,9 @@ static char *read_target(struct stat *status)
 	}
 	if (!text[length - 1])
 		die(EXIT_ERROR, "%s has NUL bytes: save it as plain ASCII or UTF-8", PERSIST_FILE);
+	if (has_bare_carriage_return(text))
+		die(EXIT_ERROR, "%s has lines that end in CR alone, which modprobe joins: use LF",
+		    PERSIST_FILE);
 	return text;
 }
 

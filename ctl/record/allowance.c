@@ -35,14 +35,14 @@ static __u32 owner_of(__u32 uid)
 {
 	FILE *file = fopen("/etc/subuid", "re");
 	unsigned long long first, count;
-	const struct passwd *user;
-	char line[512], name[256];
+	char line[512], name[256], strings[4096];
+	struct passwd entry, *user;
 
 	while (file && fgets(line, sizeof(line), file)) {
 		if (sscanf(line, " %255[^:#]:%llu:%llu", name, &first, &count) != 3 ||
 		    uid < first || uid - first >= count)
 			continue;
-		user = getpwnam(name);
+		getpwnam_r(name, &entry, strings, sizeof(strings), &user);
 		if (user)
 			uid = user->pw_uid;
 		else
@@ -58,15 +58,15 @@ static struct account *account_of(struct index *accounts, __u32 uid, const struc
 {
 	void **known = index_slot(accounts, "uid %u %s", uid, rate->what), **owned;
 
-	if (*known)
-		return *known;
-	uid = owner_of(uid);
-	owned = index_slot(accounts, "owner %u %s", uid, rate->what);
-	if (!*owned) {
-		*owned = must(calloc(1, sizeof(struct account)));
-		((struct account *)*owned)->uid = uid;
+	if (!*known) {
+		uid = owner_of(uid);
+		owned = index_slot(accounts, "owner %u %s", uid, rate->what);
+		if (!*owned) {
+			*owned = must(calloc(1, sizeof(struct account)));
+			((struct account *)*owned)->uid = uid;
+		}
+		*known = *owned;
 	}
-	*known = *owned;
 	return *known;
 }
 

@@ -10,6 +10,8 @@
 
 /* json-c needs many times an object's size. The objects inside a larger one are still found. */
 #define MAX_OBJECT (16UL << 20)
+/* After a syntax error the search goes on inside that object, but not without end. */
+#define MAX_ERRORS 8
 #define TOKENER_FLAGS JSON_TOKENER_ALLOW_TRAILING_CHARS
 
 static bool has(struct json_object *object, const char *key)
@@ -190,6 +192,7 @@ static bool extract_part(const struct extractor *extractor, struct span rest)
 {
 	const char *leftover = rest.start, *error = NULL, *headless = "its start is missing";
 	bool any_json = false;
+	int errors = 0;
 
 	/* Spares the parser a flood of openings. */
 	if (!span_find(rest, "}")) {
@@ -197,12 +200,13 @@ static bool extract_part(const struct extractor *extractor, struct span rest)
 		check_leftover(extractor, rest, error);
 		return false;
 	}
-	while (find_object(&rest)) {
+	while (errors < MAX_ERRORS && find_object(&rest)) {
 		struct span before = { leftover, rest.start };
 		struct json_object *json = parse_object(extractor->tokener, &rest);
 
 		if (!json) {
 			error = error ?: syntax_error(extractor->tokener);
+			errors++;
 			rest.start++;
 			continue;
 		}
@@ -211,6 +215,7 @@ static bool extract_part(const struct extractor *extractor, struct span rest)
 			check_leftover(extractor, before, error ?: headless);
 			leftover = rest.start;
 			error = NULL;
+			errors = 0;
 			headless = "a line has the end of a second one";
 		}
 		json_object_put(json);

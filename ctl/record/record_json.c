@@ -29,18 +29,19 @@ static void check(const struct walk *walk, const char *key, bool sound)
 		*walk->damage = phrase("its \"%s\" is not valid", key);
 }
 
-/* The keys end with NULL. Every release has written each of them. */
-static void require(const struct walk *walk, ...)
+/* Spaces separate the @keys. Every release has written each of them. */
+static void require(const struct walk *walk, const char *keys)
 {
-	const char *key;
-	va_list keys;
+	while (walk->reading && !*walk->damage->text && *keys) {
+		char key[32] = "";
+		size_t length = strcspn(keys, " ");
 
-	va_start(keys, walk);
-	while (walk->reading && !*walk->damage->text && (key = va_arg(keys, const char *)))
+		memcpy(key, keys, length);
 		if (!json_object_object_get(walk->object, key))
 			*walk->damage = phrase("it has no \"%s\"%s%s", key,
 					       walk->name ? " in its " : "", walk->name ?: "");
-	va_end(keys);
+		keys += length + !!keys[length];
+	}
 }
 
 static struct json_object *find(const struct walk *walk, const char *key, enum json_type type)
@@ -51,6 +52,18 @@ static struct json_object *find(const struct walk *walk, const char *key, enum j
 		return value;
 	check(walk, key, !value);
 	return NULL;
+}
+
+/* Other tools may write a whole number as 7.0, or a large one with an exponent. */
+static struct json_object *find_integer(const struct walk *walk, const char *key)
+{
+	struct json_object *json = json_object_object_get(walk->object, key);
+	double value = json_object_get_double(json);
+
+	if (json_object_is_type(json, json_type_double) && value >= INT32_MIN && value <= 0x1p64 &&
+	    (value >= 0x1p53 || value == (double)(int64_t)value))
+		return json;
+	return find(walk, key, json_type_int);
 }
 
 /* Whether to visit fields that are written only if they are @present. */
@@ -79,17 +92,13 @@ static void u64_field(const struct walk *walk, const char *key, __u64 *value)
 		add_number(walk->object, key, *value);
 		return;
 	}
-	/* jq 1.6 writes some large numbers with an exponent. Any double from 2^53 on is whole. */
-	json = json_object_object_get(walk->object, key);
-	if (json_object_is_type(json, json_type_double) && json_object_get_double(json) >= 0x1p53) {
-		double large = json_object_get_double(json);
-
-		*value = large < 0x1p64 ? (__u64)large : UINT64_MAX;
-		return;
-	}
-	json = find(walk, key, json_type_int);
-	check(walk, key, json_object_get_int64(json) >= 0);
-	*value = json_object_get_uint64(json);
+	json = find_integer(walk, key);
+	check(walk, key, json_object_get_double(json) >= 0);
+	/* json-c's own conversion overflows at exactly 2^64, which is how 2^64 - 1 is rounded. */
+	if (json_object_is_type(json, json_type_double) && json_object_get_double(json) == 0x1p64)
+		*value = UINT64_MAX;
+	else
+		*value = json_object_get_uint64(json);
 }
 
 static void u32_field(const struct walk *walk, const char *key, __u32 *value)
@@ -109,10 +118,10 @@ static void s32_field(const struct walk *walk, const char *key, __s32 *value)
 		add_value(walk->object, key, json_object_new_int(*value));
 		return;
 	}
-	json = find(walk, key, json_type_int);
+	json = find_integer(walk, key);
 	if (json) {
 		*value = json_object_get_int(json);
-		check(walk, key, *value == json_object_get_int64(json));
+		check(walk, key, *value == json_object_get_double(json));
 	}
 }
 
@@ -224,7 +233,7 @@ static void labels_field(const struct walk *walk, const char *key, char *labels)
 static void walk_mapping(const struct walk *walk, __u64 *start, __u64 *end, __u32 *flags,
 			 char *name)
 {
-	require(walk, "start", "end", "protection", NULL);
+	require(walk, "start end protection");
 	address_field(walk, "start", start);
 	address_field(walk, "end", end);
 	protection_field(walk, flags);
@@ -262,9 +271,9 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 	__s32 owner_pid = record_owner(facts).pid;
 	struct walk inner;
 
-	require(walk, "side", "first_bad_address", NULL);
+	require(walk, "side first_bad_address");
 	if (record_is_cma(facts))
-		require(walk, "iovec", "address", "length", NULL);
+		require(walk, "iovec address length");
 	side_field(walk, &facts->side);
 	s32_field(walk, "owner_pid", &owner_pid);
 	u32_field(walk, "iovec", &facts->iov_index);
@@ -275,7 +284,7 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 		walk_mapping(&inner, &facts->map_start, &facts->map_end, &facts->map_flags,
 			     facts->map_name);
 		if (facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)
-			require(&inner, "file_size", "file_offset", NULL);
+			require(&inner, "file_size file_offset");
 		if (wanted(walk, facts->cause == FORKSAFE_CAUSE_TRUNCATED_FILE)) {
 			u64_field(&inner, "file_size", &facts->file_size);
 			u64_field(&inner, "file_offset", &facts->file_offset);
@@ -284,7 +293,7 @@ static void walk_buffer(const struct walk *walk, struct forksafe_record *facts)
 	neighbour_field(walk, "below", &facts->below);
 	neighbour_field(walk, "above", &facts->above);
 	if (enter(walk, "history", facts->change.action, &inner)) {
-		require(&inner, "action", "tid", "age_ns", "start", "end", NULL);
+		require(&inner, "action tid age_ns start end");
 		name_field(&inner, "action", &facts->change.action, action_name);
 		s32_field(&inner, "tid", &facts->change.tid);
 		u64_field(&inner, "age_ns", &facts->change.age_ns);
@@ -304,7 +313,7 @@ static void walk_call(const struct walk *walk, struct forksafe_record *facts)
 	if (wanted(walk, facts->asked_pid))
 		s32_field(walk, "asked_pid", &facts->asked_pid);
 	if (record_is_cma(facts))
-		require(walk, "requested_bytes", "transferred_bytes", NULL);
+		require(walk, "requested_bytes transferred_bytes");
 	u64_field(walk, "requested_bytes", &facts->requested);
 	u64_field(walk, "transferred_bytes", &facts->transferred);
 }
@@ -387,8 +396,7 @@ struct phrase record_from_json(struct record *record, struct json_object *json)
 	u32_field(&walk, "format", &format);
 	if (format > RECORD_FORMAT)
 		return phrase("it has format %u, which takes a newer fsctl", format);
-	require(&walk, "format", "host", "serial", "time", "event", "cause", "errno", "uid", "pid",
-		"command", NULL);
+	require(&walk, "format host serial time event cause errno uid pid command");
 	check(&walk, "format", format);
 
 	*record = (struct record){ .yama_level = YAMA_UNKNOWN };

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Preloaded into fsctl in place of /dev/forksafe, so that one run shows every field and
- * name that it can print. DOUBLE=absent, closed or old makes it a device of that kind.
+ * name that it can print. DOUBLE=absent, closed or old makes it a device of that kind,
+ * and DOUBLE=flood gives it a record a second for 3,000 seconds.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -67,6 +68,18 @@ static void give_record(struct forksafe_read_records *request)
 	give(&request->records, n < NR_VALUES, &record, sizeof(record));
 }
 
+/* One in ten is of an unprotected fork. */
+static void give_flood(struct forksafe_read_records *request)
+{
+	const struct forksafe_record record = {
+		.serial = request->after + 1,
+		.time_ns = request->after * 1000000000,
+		.event = request->after % 10 ? FORKSAFE_EVENT_CRASH : FORKSAFE_EVENT_STOCK_FORK,
+	};
+
+	give(&request->records, request->after < 3000, &record, sizeof(record));
+}
+
 static void give_mark(struct forksafe_list_marks *request)
 {
 	const struct forksafe_mark_entry mark = { .serial = request->after_serial + 1,
@@ -91,6 +104,8 @@ int ioctl(int fd, unsigned long request, ...)
 
 	if (request == FORKSAFE_GET_INFO)
 		((struct forksafe_info *)argument)->policy = FORKSAFE_POLICY_OBSERVE;
+	else if (request == FORKSAFE_READ_RECORDS && is("flood"))
+		give_flood(argument);
 	else if (request == FORKSAFE_READ_RECORDS)
 		give_record(argument);
 	else if (request == FORKSAFE_LIST_MARKS)
