@@ -42,8 +42,7 @@ static __u32 owner_of(__u32 uid)
 		if (sscanf(line, " %255[^:#]:%llu:%llu", name, &first, &count) != 3 ||
 		    uid < first || uid - first >= count)
 			continue;
-		getpwnam_r(name, &entry, strings, sizeof(strings), &user);
-		if (user)
+		if (!getpwnam_r(name, &entry, strings, sizeof(strings), &user) && user)
 			uid = user->pw_uid;
 		else
 			uid = name[strspn(name, "0123456789")] ? first : strtoul(name, NULL, 10);
