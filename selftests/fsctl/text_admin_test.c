@@ -112,7 +112,9 @@ TEST_F(hostile, in_the_terminal)
 			output = text("\n%s", without_colours(outputs[j]));
 			EXPECT_TRUE(is_plain(output));
 			EXPECT_EQ(3, occurrences(output, "\nforksafe: rank 3 (pid "));
-			EXPECT_EQ(3, occurrences(output, "\nforksafe:"));
+			/* Root is also told if anyone has overrun the records before. */
+			EXPECT_EQ(3 + !!strstr(output, " older records were dropped\n"),
+				  occurrences(output, "\nforksafe:"));
 			EXPECT_CONTAINS(output, text(", %s) crashed", shown));
 			EXPECT_CONTAINS(output, text("%d%s (Flux)", getpid(), shown));
 			EXPECT_CONTAINS(output, text(" on %s\n", shown));
