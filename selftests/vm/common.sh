@@ -147,7 +147,7 @@ lock_cache() {
 
 # For the guests that boot after it: a second NUMA node, with memory and no CPU.
 use_two_nodes() {
-	export FORKSAFE_QEMU_OPTIONS="-object memory-backend-ram,id=near,size=2816M,prealloc=on \
+	export FORKSAFE_QEMU_OPTIONS="-object memory-backend-ram,id=near,size=2816M \
 		-object memory-backend-ram,id=far,size=256M \
 		-numa node,cpus=0-1,memdev=near -numa node,memdev=far"
 }
