@@ -205,7 +205,8 @@ apply, or is not known, is left out.
 
 *event*
 	*cma-read*, *cma-write*, *crash*, *exec*, *fork* for a killed child, or
-	*stock-fork* for an unprotected fork.
+	*stock-fork* for a fork that was unprotected or, if it has a *detail*, that
+	*share* left to the kernel's copy.
 
 *cause*, *detail*, *errno*, *signal*
 	The names of the cause and its detail; the error, or 0 for a short count; and
@@ -234,6 +235,10 @@ apply, or is not known, is left out.
 *hidden_bytes*, *copied_bytes*, *exposed_bytes*
 	For *stock-fork*: registered memory that the child lacks, that was copied for
 	it, and that the parent can now lose.
+
+*needed_bytes*, *limit_bytes*
+	For *out-of-memory* and *no-room*: the size of the snapshot that did not fit,
+	and the lowest limit of the caller's memory cgroups, if they have one.
 
 *buffer*
 	If the bad buffer is known: *side* (*local* or *remote*), *owner_pid*, *iovec*

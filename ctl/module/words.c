@@ -181,6 +181,31 @@ static const struct cause_words details[] = {
 		.name = "environment",
 		.why = "the program's environment is in that memory",
 	},
+	[FORKSAFE_DETAIL_NO_ROOM] = {
+		.name = "no-room",
+		.why = "there was no room for a snapshot, so the kernel copied the memory",
+		.help = "give the job room for one more copy of what it registers, or register less",
+	},
+	[FORKSAFE_DETAIL_SWAP] = {
+		.name = "swap",
+		.why = "the job may need to swap the child's copy out, and a snapshot cannot be swapped",
+		.help = "to share, give the job four times the memory that it registers, or no swap",
+	},
+	[FORKSAFE_DETAIL_KERNEL_ZONE] = {
+		.name = "kernel-zone",
+		.why = "a snapshot cannot use movable memory, and the node has too little of the rest",
+		.help = "to share, ask an administrator to raise kernelcore=, or to lower movablecore=",
+	},
+	[FORKSAFE_DETAIL_HUGETLB_POOL] = {
+		.name = "hugetlb-pool",
+		.why = "the hugetlb pool had room for the child's copy, which saves the job's own memory",
+		.help = "nothing needs doing: children share a snapshot once the pool is full",
+	},
+	[FORKSAFE_DETAIL_NOKMEM] = {
+		.name = "nokmem",
+		.why = "the job has a memory limit, and its cgroup could not reclaim a snapshot",
+		.help = "to share, ask an administrator to boot without cgroup.memory=nokmem",
+	},
 };
 
 /* Each goes between "Thread 5409" and "3.2 ms earlier". */

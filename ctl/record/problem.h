@@ -17,7 +17,7 @@ struct problem {
 	int *ranks; /* one for each process; may be NO_RANK */
 	size_t nr_hosts;
 	char **hosts;
-	/* Sums over all the records, for unprotected forks. */
+	/* Sums over all the records, for unprotected and unshared forks. */
 	__u64 hidden_bytes;
 	__u64 copied_bytes;
 	__u64 exposed_bytes;

@@ -55,6 +55,11 @@ bool record_is_cma(const struct forksafe_record *facts)
 	return facts->event == FORKSAFE_EVENT_CMA_READ || facts->event == FORKSAFE_EVENT_CMA_WRITE;
 }
 
+bool record_is_unshared(const struct forksafe_record *facts)
+{
+	return facts->cause == FORKSAFE_CAUSE_FORK_COPIES && facts->detail;
+}
+
 enum gravity record_gravity(const struct forksafe_record *facts)
 {
 	if (facts->event == FORKSAFE_EVENT_STOCK_FORK)

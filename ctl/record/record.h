@@ -30,6 +30,8 @@ struct party record_peer(const struct forksafe_record *facts);
 /* Returns the process whose buffer was bad, or the caller if none was. */
 struct party record_owner(const struct forksafe_record *facts);
 bool record_is_cma(const struct forksafe_record *facts);
+/* Whether a fork was protected, but the policy "share" left its memory to the kernel's copy. */
+bool record_is_unshared(const struct forksafe_record *facts);
 
 /* Reports that are merged from several nodes are sorted in this order. */
 enum gravity {

@@ -351,6 +351,10 @@ static void walk_record(const struct walk *walk, struct record *record)
 		u64_field(walk, "copied_bytes", &facts->copied_bytes);
 		u64_field(walk, "exposed_bytes", &facts->exposed_bytes);
 	}
+	if (wanted(walk, facts->needed_bytes))
+		u64_field(walk, "needed_bytes", &facts->needed_bytes);
+	if (wanted(walk, facts->limit_bytes))
+		u64_field(walk, "limit_bytes", &facts->limit_bytes);
 	labels_field(walk, "labels", facts->labels);
 	labels_field(walk, "peer_labels", facts->peer_labels);
 }

@@ -74,7 +74,8 @@ static struct phrase event_phrase(const struct forksafe_record *facts)
 	case FORKSAFE_EVENT_EXEC:
 		return phrase("could not execute a program");
 	case FORKSAFE_EVENT_STOCK_FORK:
-		return phrase("forked with registered memory, unprotected");
+		return phrase("forked with registered memory, %s",
+			      record_is_unshared(facts) ? "safely but unshared" : "unprotected");
 	default:
 		return phrase("failed");
 	}
@@ -210,14 +211,26 @@ static void add_evidence(const struct report *report)
 			size_phrase(facts->transferred).text);
 }
 
+static void add_shortage(const struct report *report)
+{
+	const struct forksafe_record *facts = report->facts;
+
+	if (!facts->needed_bytes)
+		return;
+	line(report, "", "the snapshot needed %s", size_phrase(facts->needed_bytes).text);
+	if (facts->limit_bytes)
+		fprintf(report->text, ", and the job's memory limit is %s in all",
+			size_phrase(facts->limit_bytes).text);
+}
+
 static void add_reason(const struct report *report)
 {
 	const struct forksafe_record *facts = report->facts;
 	const struct forksafe_change *change = &facts->change;
 	const char *detail = detail_words(facts->detail)->why;
 
-	/* The cause's words would say that the peer had exited, which is not known. */
-	if (facts->detail == FORKSAFE_DETAIL_NO_SUCH_PID) {
+	/* The cause's words would claim too much: that the peer exited, or that all is copied. */
+	if (facts->detail == FORKSAFE_DETAIL_NO_SUCH_PID || (record_is_unshared(facts) && detail)) {
 		line(report, "why", "%s", detail);
 		return;
 	}
@@ -345,8 +358,10 @@ static const char *help_for(const struct record *record)
 		return "for a GPU buffer, turn on the stack's GPU support, or copy it to the host";
 	if (facts->cause == FORKSAFE_CAUSE_YAMA && yama_words(record->yama_level)->help)
 		return yama_words(record->yama_level)->help;
-	if (detail_words(facts->detail)->help)
+	if (detail_words(facts->detail)->help || record_is_unshared(facts))
 		return detail_words(facts->detail)->help;
+	if (facts->event == FORKSAFE_EVENT_STOCK_FORK && facts->job)
+		return "the job's policy protects nothing: give it \"--policy share\"";
 	return action_words(facts->change.action)->help ?: cause_words(facts->cause)->help;
 }
 
@@ -358,6 +373,7 @@ static void add_report(const struct report *report, bool with_time)
 	add_origin(report, with_time);
 	add_place(report);
 	add_reason(report);
+	add_shortage(report);
 	add_notes(report);
 	if (help)
 		line(report, "help", "%s", help);

@@ -63,6 +63,7 @@ static void give_record(struct forksafe_read_records *request)
 		.map_end = 1, .map_name = "c", .gpu = "d", .change.action = n,
 		.below = { .end = 1, .name = "e" }, .above = { .end = 1, .name = "f" },
 		.labels = "RANK=1\0SLURM_JOB_ID=1", .peer_labels = "RANK=2",
+		.needed_bytes = 1, .limit_bytes = 1,
 	};
 
 	give(&request->records, n < NR_VALUES, &record, sizeof(record));
