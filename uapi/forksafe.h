@@ -385,6 +385,7 @@ enum forksafe_cause {
 	FORKSAFE_CAUSE_FORK_HIDES = 22,
 	FORKSAFE_CAUSE_FORK_CORRUPTS = 23,
 	FORKSAFE_CAUSE_FORK_COPIES = 24,
+	FORKSAFE_CAUSE_MEMORY_ERROR = 25,
 };
 
 /**
@@ -556,6 +557,7 @@ struct forksafe_change {
  * For CRASH and EXEC the side is LOCAL and there is no iovec. For BAD_IOVEC the
  * side tells which of the caller's two arrays is bad, and @address is that of the
  * bad entry, or of the array if that has too many. Then @iov_length is their number.
+ * For MEMORY_ERROR the side is LOCAL, and @address is the parent's for the bad page.
  */
 struct forksafe_record {
 	__aligned_u64 serial;

@@ -127,6 +127,11 @@ static const struct cause_words causes[NR_CAUSES] = {
 		.why = "the kernel copies all registered memory for every child",
 		.help = "run the job under \"fsctl run\", so that its children share one copy",
 	},
+	[FORKSAFE_CAUSE_MEMORY_ERROR] = {
+		.name = "memory-error",
+		.why = "the hardware reported an uncorrected error in that page, so it could not be copied",
+		.help = "run the job again, and tell the admin: the kernel's log has the physical address",
+	},
 };
 
 static const struct cause_words details[] = {

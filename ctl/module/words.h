@@ -10,7 +10,7 @@ struct cause_words {
 	const char *help;
 };
 
-#define NR_CAUSES (FORKSAFE_CAUSE_FORK_COPIES + 1)
+#define NR_CAUSES (FORKSAFE_CAUSE_MEMORY_ERROR + 1)
 const struct cause_words *cause_words(__u32 cause);
 /* These narrow a cause down. Their words are NULL where they have none to add. */
 const struct cause_words *detail_words(__u32 detail);

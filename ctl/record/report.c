@@ -179,6 +179,8 @@ static void add_place(const struct report *report)
 
 	if (record_is_cma(facts))
 		add_buffer(report);
+	else if (facts->event == FORKSAFE_EVENT_FORK)
+		line(report, "where", "the parent's page at 0x%llx", facts->address);
 	else
 		line(report, "where", "the bad byte is 0x%llx%s", facts->address,
 		     facts->tid ? phrase(", in thread %d", facts->tid).text : "");

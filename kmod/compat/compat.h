@@ -191,4 +191,11 @@ struct page *compat_alloc_pages_for(struct mem_cgroup *memcg, int node, gfp_t gf
 int compat_page_init(void);
 void compat_page_exit(void);
 
+/*
+ * Both give -EHWPOISON for a page with a memory error, which they have reported to the
+ * kernel. Otherwise the first gives 1 or 0, and the second 0. Neither sleeps.
+ */
+int compat_pages_differ(struct page *a, struct page *b);
+int compat_copy_page(struct page *to, struct page *from);
+
 #endif /* FORKSAFE_COMPAT_H */

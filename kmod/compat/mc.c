@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Reading pages that may hold an uncorrected memory error. On x86 the load raises a
+ * machine check, and the kernel panics unless the exception table expects one there.
+ * If it does, the kernel only jumps to the fixup. It leaves the task alone, so a
+ * worker may call these, and it leaves the page in use, so these report it.
+ */
+#include <linux/highmem.h>
+
+#define STEP_WORDS 8
+
+#ifdef CONFIG_X86_64
+
+#ifdef EX_TYPE_DEFAULT_MCE_SAFE
+#define EXTABLE_MC(from, to) _ASM_EXTABLE_TYPE(from, to, EX_TYPE_DEFAULT_MCE_SAFE)
+#else
+/* This kind also overwrites %rax. */
+#define EXTABLE_MC(from, to) _ASM_EXTABLE_FAULT(from, to)
+#endif
+
+/* Later, the kernel unmaps the page where it can, and never allocates it again. */
+static int report_bad_page(struct page *page)
+{
+	if (IS_ENABLED(CONFIG_MEMORY_FAILURE))
+		memory_failure_queue(page_to_pfn(page), 0);
+	return -EHWPOISON;
+}
+
+#define XOR_WORD(index, into)					\
+	"1:	movq " #index "*8(%[a]), %%" into "\n"		\
+	"2:	xorq " #index "*8(%[b]), %%" into "\n"		\
+	EXTABLE_MC(1b, .L_first)				\
+	EXTABLE_MC(2b, .L_second)
+
+#define ADD_WORD(index) XOR_WORD(index, "rdx") "orq %%rdx, %%rax\n"
+
+static int compare(struct page *first, struct page *second)
+{
+	const unsigned long *a = page_address(first), *b = page_address(second);
+	const unsigned long *end = a + PAGE_SIZE / sizeof(*a);
+
+	for (; a < end; a += STEP_WORDS, b += STEP_WORDS)
+		asm goto(".set .L_first, %l[first_is_bad]\n"
+			 ".set .L_second, %l[second_is_bad]\n"
+			 XOR_WORD(0, "rax") ADD_WORD(1) ADD_WORD(2) ADD_WORD(3)
+			 ADD_WORD(4) ADD_WORD(5) ADD_WORD(6) ADD_WORD(7)
+			 "jnz %l[differ]\n"
+			 : : [a] "r" (a), [b] "r" (b)
+			 : "rax", "rdx", "cc", "memory"
+			 : differ, first_is_bad, second_is_bad);
+	return 0;
+differ:
+	return 1;
+first_is_bad:
+	return report_bad_page(first);
+second_is_bad:
+	return report_bad_page(second);
+}
+
+/* As safe as the kernel's own copy: a plain memcpy() on a processor without fast strings. */
+static int copy(struct page *to, struct page *from)
+{
+	if (copy_mc_to_kernel(page_address(to), page_address(from), PAGE_SIZE))
+		return report_bad_page(from);
+	return 0;
+}
+
+#else
+
+/* The kernel's memcmp() goes by bytes on some architectures. */
+static int compare(struct page *first, struct page *second)
+{
+	const unsigned long *a = page_address(first), *b = page_address(second);
+	const unsigned long *end = a + PAGE_SIZE / sizeof(*a);
+
+	for (; a < end; a += STEP_WORDS, b += STEP_WORDS)
+		if ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) |
+		    (a[4] ^ b[4]) | (a[5] ^ b[5]) | (a[6] ^ b[6]) | (a[7] ^ b[7]))
+			return 1;
+	return 0;
+}
+
+static int copy(struct page *to, struct page *from)
+{
+	copy_highpage(to, from);
+	return 0;
+}
+
+#endif
+
+int compat_pages_differ(struct page *a, struct page *b)
+{
+	/* The kernel cannot take a snapshot's page away, and only flags it. */
+	if (PageHWPoison(a) || PageHWPoison(b))
+		return -EHWPOISON;
+	return compare(a, b);
+}
+
+int compat_copy_page(struct page *to, struct page *from)
+{
+	return PageHWPoison(from) ? -EHWPOISON : copy(to, from);
+}
