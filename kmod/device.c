@@ -156,7 +156,7 @@ static const struct command commands[] = {
 	COMMAND(FORKSAFE_START_JOB, start_job, forksafe_start_job, id, IN_OUT, 0),
 	COMMAND(FORKSAFE_ATTACH, attach, forksafe_attach, reserved, IN_OUT,
 		FORKSAFE_ATTACH_DISCOVER),
-	COMMAND(FORKSAFE_MARK, mark, forksafe_range, length, IN, 0),
+	COMMAND(FORKSAFE_MARK, mark, forksafe_range, length, IN, FORKSAFE_MARK_IF_UNSAFE),
 	COMMAND(FORKSAFE_UNMARK, unmark, forksafe_range, length, IN, 0),
 	COMMAND(FORKSAFE_GET_SPANS, get_spans, forksafe_get_spans, spans, IN_OUT, 0),
 	COMMAND(FORKSAFE_LIST_MARKS, list_marks, forksafe_list_marks, marks, IN_OUT, 0),

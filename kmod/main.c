@@ -3,7 +3,7 @@
  * forksafe gives the children of fork() exact and cheap copies of pinned memory, and
  * records why Cross Memory Attach calls fail. docs/architecture.md is the place to start.
  *
- * Descriptors, anchors and queued task work each pin the module. At unload only
+ * Descriptors, protected mms and queued task work each pin the module. At unload only
  * the probes and the watched mms are left, and the probes go first.
  */
 #include <linux/module.h>
@@ -28,6 +28,7 @@ static struct forksafe_hook *const hooks[] = {
 	&forksafe_child_hook,
 	&forksafe_teardown_hook,
 	&forksafe_discovery_hook,
+	&forksafe_close_hook,
 	&forksafe_cma_hook,
 	&forksafe_yama_hook,
 	&forksafe_seccomp_hook,
@@ -53,9 +54,12 @@ static int __init forksafe_init(void)
 	err = forksafe_records_init();
 	if (err)
 		goto exit_page;
-	err = forksafe_taskwork_init();
+	err = forksafe_snapshot_init();
 	if (err)
 		goto exit_records;
+	err = forksafe_taskwork_init();
+	if (err)
+		goto exit_snapshot;
 	err = forksafe_parallel_init();
 	if (err)
 		goto exit_taskwork;
@@ -80,6 +84,8 @@ exit_parallel:
 	forksafe_parallel_exit();
 exit_taskwork:
 	forksafe_taskwork_exit();
+exit_snapshot:
+	forksafe_snapshot_exit();
 exit_records:
 	forksafe_records_exit();
 exit_page:
@@ -94,6 +100,7 @@ static void __exit forksafe_exit(void)
 	remove_hooks();
 	forksafe_parallel_exit();
 	forksafe_taskwork_exit();
+	forksafe_snapshot_exit();
 	forksafe_records_exit();
 	compat_page_exit();
 }

@@ -3,6 +3,9 @@
  * The process's link to the module. It is made at the first need, so the many
  * programs of a job that never touch RDMA pay nothing for the preload.
  *
+ * The device stays open only in a process that marks for itself. Any other opens it for
+ * each of its few calls, since CRIU cannot save a process that has it open.
+ *
  * There is no lock here, because fork handlers and constructors call in.
  */
 #include <errno.h>
@@ -13,6 +16,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/client.h"
@@ -23,6 +27,7 @@ static _Atomic dev_t device_number;
 static atomic_int settled_policy;
 
 static atomic_int marker;
+static atomic_bool keeps_device;
 
 /* Programs close descriptors that they do not know, and reuse the numbers. */
 static bool is_device(int fd)
@@ -32,16 +37,25 @@ static bool is_device(int fd)
 	return !fstat(fd, &status) && S_ISCHR(status.st_mode) && status.st_rdev == device_number;
 }
 
+/* libc's open() is a cancellation point, which fork() must not become. */
+static int open_once(void)
+{
+	int fd = (int)syscall(SYS_openat, AT_FDCWD, FORKSAFE_DEVICE, O_RDONLY | O_CLOEXEC);
+
+	if (fd >= 0)
+		return fd;
+	if (errno == ENOENT || errno == ENXIO)
+		return -ENODEV;
+	return errno == EPERM ? -EACCES : -errno;
+}
+
 static int open_device(int stale)
 {
-	int fd = open(FORKSAFE_DEVICE, O_RDONLY | O_CLOEXEC);
+	int fd = open_once();
 	struct stat status;
 
-	if (fd < 0) {
-		if (errno == ENOENT || errno == ENXIO)
-			return -ENODEV;
-		return errno == EPERM ? -EACCES : -errno;
-	}
+	if (fd < 0)
+		return fd;
 	if (fd <= STDERR_FILENO) {
 		int low = fd;
 
@@ -70,7 +84,12 @@ int client_ioctl(unsigned long request, void *argument)
 	int saved_errno = errno, fd = device;
 	int err = fd < 0 ? -EBADF : try_ioctl(fd, request, argument);
 
-	if (err && !is_device(fd)) {
+	if (fd < 0 && !keeps_device) {
+		fd = open_once();
+		err = fd < 0 ? fd : try_ioctl(fd, request, argument);
+		if (fd >= 0)
+			syscall(SYS_close, fd);
+	} else if (err && !is_device(fd)) {
 		fd = open_device(fd);
 		err = fd < 0 ? fd : try_ioctl(fd, request, argument);
 	}
@@ -122,10 +141,11 @@ int client_policy(void)
 										     unsettled;
 }
 
-static int range_ioctl(unsigned long request, const void *address, size_t length)
+static int range_ioctl(unsigned long request, unsigned int flags, const void *address,
+		       size_t length)
 {
 	struct forksafe_range range = {
-		.header.size = sizeof(range),
+		.header = { sizeof(range), flags },
 		.address = (uintptr_t)address,
 		.length = length,
 	};
@@ -133,22 +153,39 @@ static int range_ioctl(unsigned long request, const void *address, size_t length
 	return client_ioctl(request, &range);
 }
 
-int client_mark(const void *address, size_t length)
+static int mark(unsigned int flags, const void *address, size_t length)
 {
-	int err = range_ioctl(FORKSAFE_MARK, address, length);
+	int err = range_ioctl(FORKSAFE_MARK, flags, address, length);
 
 	/* A child of fork has its parent's policy, but has yet to attach. */
 	if (err == -ENOTCONN) {
 		err = attach(client_policy());
 		if (err > 0)
-			err = range_ioctl(FORKSAFE_MARK, address, length);
+			err = range_ioctl(FORKSAFE_MARK, flags, address, length);
 	}
+	return err;
+}
+
+int client_mark(const void *address, size_t length)
+{
+	keeps_device = true;
+	return mark(0, address, length);
+}
+
+/* Returns -ENODATA if the range needs no mark. */
+int client_mark_if_unsafe(const void *address, size_t length)
+{
+	int err = mark(FORKSAFE_MARK_IF_UNSAFE, address, length);
+
+	/* A module that does not know the flag can still tell if it cannot protect the range. */
+	if (err == -EINVAL)
+		err = mark(0, address, length) ?: client_unmark(address, length) ?: -ENODATA;
 	return err;
 }
 
 int client_unmark(const void *address, size_t length)
 {
-	int err = range_ioctl(FORKSAFE_UNMARK, address, length);
+	int err = range_ioctl(FORKSAFE_UNMARK, 0, address, length);
 
 	return err == -ENOTCONN ? -ENOENT : err;
 }

@@ -21,6 +21,7 @@ enum marker {
 int client_policy(void);
 int client_ioctl(unsigned long request, void *argument);
 int client_mark(const void *address, size_t length);
+int client_mark_if_unsafe(const void *address, size_t length);
 int client_unmark(const void *address, size_t length);
 enum marker client_marker(void);
 bool client_is_settled(void);

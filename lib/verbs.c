@@ -5,6 +5,7 @@
  * that is not protected, each hands over to the original.
  */
 #include <errno.h>
+#include <stdatomic.h>
 
 #include "lib/caller.h"
 #include "lib/client.h"
@@ -21,6 +22,23 @@ static struct verbs_function fork_init = { .name = "ibv_fork_init" };
 static struct verbs_function is_fork_initialized = { .name = "ibv_is_fork_initialized" };
 static struct verbs_function dontfork_range = { .name = "ibv_dontfork_range" };
 static struct verbs_function dofork_range = { .name = "ibv_dofork_range" };
+
+/* How many marks mark_if_unsafe() holds. While there is none, a deregistration needs no call. */
+static atomic_long unsafe_marks;
+
+/*
+ * pin_user_pages_fast() takes no lock, so it can pin a huge page just as another thread's
+ * fork shares it. A mark made beforehand waits for such a fork, and later ones see it.
+ */
+static int mark_if_unsafe(void *base, size_t size)
+{
+	int err = client_mark_if_unsafe(base, size);
+
+	if (!err)
+		unsafe_marks++;
+	/* If the device is out of reach, the module still sees the registration by itself. */
+	return err == -ENOMEM || err == -ENOSPC || err == -ERANGE ? err : 0;
+}
 
 static int call_original(struct verbs_function *function, void *base, size_t size)
 {
@@ -66,9 +84,10 @@ int ibv_dontfork_range(void *base, size_t size)
 		return err;
 	}
 
-	err = client_marker() == MARKER_KERNEL ? 0 : client_mark(base, size);
-	if (!err && client_marker() == MARKER_KERNEL_IF_SAFE)
-		client_unmark(base, size);
+	if (client_marker() == MARKER_KERNEL)
+		return 0;
+	err = client_marker() == MARKER_LIBRARY ? client_mark(base, size) :
+						  mark_if_unsafe(base, size);
 	/* A range that is not this process's memory is for the driver to judge. */
 	if (!err || err == -EINVAL || err == -EOVERFLOW || err == -ENXIO)
 		return 0;
@@ -82,5 +101,7 @@ int ibv_dofork_range(void *base, size_t size)
 
 	if (policy >= FORKSAFE_POLICY_OBSERVE && client_marker() == MARKER_LIBRARY)
 		client_unmark(base, size);
+	else if (unsafe_marks > 0 && !client_unmark(base, size))
+		unsafe_marks--;
 	return policy_protects(policy) ? 0 : call_original(&dofork_range, base, size);
 }

@@ -164,8 +164,10 @@ struct forksafe_start_job {
  * Settles the policy of the caller's address space for as long as that exists,
  * whatever becomes of the descriptor. The node's OFF overrides the wish,
  * except in a job that started earlier; OFF attaches nothing. COPY, SHARE and
- * HIDE pass to children through fork, and add two inaccessible one-page mappings
- * named "[forksafe]" that must stay. Repeating the call restores them.
+ * HIDE pass to children through fork. A process with marks then has two
+ * inaccessible one-page mappings named "[forksafe]". This call adds them, or
+ * with FORKSAFE_ATTACH_DISCOVER the first mark does. They go when the process
+ * closes an RDMA device and has nothing pinned, and come back with the next mark.
  *
  * A process that registers memory for RDMA before it attaches is attached by the
  * module, if its job's or else the node's policy is one of those three.
@@ -180,9 +182,12 @@ struct forksafe_attach {
 
 #define FORKSAFE_MAX_MARKS	2097152
 
+/* Mark the range only if this kernel's own fork would corrupt DMA to some of it. */
+#define FORKSAFE_MARK_IF_UNSAFE	_BITUL(0)
+
 /**
  * struct forksafe_range - ioctl(FORKSAFE_MARK), ioctl(FORKSAFE_UNMARK)
- * @header: no flags
+ * @header: for MARK, flags may be FORKSAFE_MARK_IF_UNSAFE
  * @address: the first byte; need not be aligned
  * @length: in bytes
  *
@@ -193,11 +198,10 @@ struct forksafe_attach {
  *
  * - EINVAL: the range is empty.
  * - EOVERFLOW: the range wraps around the address space.
- * - ENOTCONN: call FORKSAFE_ATTACH first, or again.
+ * - ENOTCONN: call FORKSAFE_ATTACH first.
  * - ENXIO: (MARK) part of the range is not mapped.
  * - ENOSPC: (MARK) the address space has FORKSAFE_MAX_MARKS marks.
- * - ERANGE: (MARK) the range is private hugetlb memory that lies outside the
- *   two "[forksafe]" mappings, on a kernel without HUGETLB_COPY.
+ * - ENODATA: (MARK) FORKSAFE_MARK_IF_UNSAFE was given, and the range is safe.
  * - ENOENT: (UNMARK) there is no such mark.
  */
 struct forksafe_range {

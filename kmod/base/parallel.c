@@ -11,9 +11,9 @@
 #include "base/parallel.h"
 
 /* Memory bandwidth runs out about here. */
-#define MAX_HELPERS 7UL
+#define MAX_WORKERS 7UL
 /* Fewer steps than this are not worth waking a worker for. */
-#define STEPS_PER_HELPER 4
+#define STEPS_PER_WORKER 4
 
 struct loop {
 	atomic_long_t next;
@@ -22,41 +22,36 @@ struct loop {
 	void *data;
 };
 
-struct helper {
+struct loop_work {
 	struct work_struct work;
 	struct loop *loop;
 };
 
-static struct workqueue_struct *helper_queue;
+static struct workqueue_struct *worker_queue;
 
-static void run_steps(struct loop *loop, void (*between)(void *data))
+static void run_steps(struct loop *loop)
 {
 	unsigned long index;
 
 	while ((index = atomic_long_fetch_inc(&loop->next)) < loop->count) {
 		loop->step(index, loop->data);
-		if (between)
-			between(loop->data);
 		cond_resched();
 	}
 }
 
-static void help(struct work_struct *work)
+static void run_worker(struct work_struct *work)
 {
-	run_steps(container_of(work, struct helper, work)->loop, NULL);
+	run_steps(container_of(work, struct loop_work, work)->loop);
 }
 
-/*
- * @step may run in another task: it must not wait for memory, or touch the caller's.
- * The caller runs @between after each step of its own.
- */
+/* @step may run in a worker, so it must not wait for memory, or touch user addresses. */
 void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index, void *data),
-			   void (*between)(void *data), void *data)
+			   void *data)
 {
-	unsigned long wanted = min(count / STEPS_PER_HELPER, MAX_HELPERS), started = 0;
+	unsigned long wanted = min(count / STEPS_PER_WORKER, MAX_WORKERS), started = 0;
 	struct loop loop = { .count = count, .step = step, .data = data };
 	int own_cpu = raw_smp_processor_id(), cpu;
-	struct helper helpers[MAX_HELPERS];
+	struct loop_work workers[MAX_WORKERS];
 
 	/* Start at our own CPU, so that ranks that fork together pick different ones. */
 	for_each_cpu_wrap(cpu, &current->cpus_mask, own_cpu) {
@@ -64,25 +59,25 @@ void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index
 			break;
 		if (cpu == own_cpu || !cpu_online(cpu) || cpu_to_node(cpu) != cpu_to_node(own_cpu))
 			continue;
-		helpers[started].loop = &loop;
-		INIT_WORK_ONSTACK(&helpers[started].work, help);
-		queue_work_on(cpu, helper_queue, &helpers[started++].work);
+		workers[started].loop = &loop;
+		INIT_WORK_ONSTACK(&workers[started].work, run_worker);
+		queue_work_on(cpu, worker_queue, &workers[started++].work);
 	}
 
-	run_steps(&loop, between);
+	run_steps(&loop);
 	while (started--) {
-		cancel_work_sync(&helpers[started].work);
-		destroy_work_on_stack(&helpers[started].work);
+		cancel_work_sync(&workers[started].work);
+		destroy_work_on_stack(&workers[started].work);
 	}
 }
 
 int forksafe_parallel_init(void)
 {
-	helper_queue = alloc_workqueue("forksafe_compare", WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
-	return helper_queue ? 0 : -ENOMEM;
+	worker_queue = alloc_workqueue("forksafe_compare", WQ_PERCPU | WQ_CPU_INTENSIVE, 0);
+	return worker_queue ? 0 : -ENOMEM;
 }
 
 void forksafe_parallel_exit(void)
 {
-	destroy_workqueue(helper_queue);
+	destroy_workqueue(worker_queue);
 }

@@ -3,7 +3,7 @@
 #define FORKSAFE_PARALLEL_H
 
 void forksafe_parallel_for(unsigned long count, void (*step)(unsigned long index, void *data),
-			   void (*between)(void *data), void *data);
+			   void *data);
 int forksafe_parallel_init(void);
 void forksafe_parallel_exit(void);
 

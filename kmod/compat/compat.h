@@ -48,6 +48,19 @@ static inline bool compat_page_maybe_pinned(struct page *page)
  */
 #define FOLL_NO_HOLES (FOLL_DUMP | FOLL_HWPOISON)
 
+/*
+ * Without VM_MIXEDMAP, more code meets a snapshot page in an anonymous VMA: khugepaged,
+ * mlock, KSM, NUMA balancing, migrate_vma_setup() and UFFDIO_MOVE. Each passes over a page
+ * that has no ->mapping and is on no LRU list. But two first assert that it is anonymous:
+ * __collapse_huge_page_isolate(), which an mremap() after the scan can lead to one, and
+ * PageAnonExclusive(). So a kernel that checks assertions keeps the flag, except in our tests.
+ */
+#if defined(CONFIG_DEBUG_VM) && !defined(FORKSAFE_TEST_PLAIN_VMA)
+#define ANONYMOUS_VMA_TAKES_ANY_PAGE false
+#else
+#define ANONYMOUS_VMA_TAKES_ANY_PAGE true
+#endif
+
 #ifndef VM_SEALED
 #define VM_SEALED 0
 #endif

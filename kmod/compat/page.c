@@ -25,7 +25,11 @@ struct page *compat_alloc_charged_page(gfp_t gfp)
 		return NULL;
 
 	lock_page(page);
-	err = add_to_page_cache_locked(page, charge_file->f_mapping, page_to_pfn(page), gfp);
+	/* Any index but zero takes xarray nodes, which stay charged for an RCU grace period. */
+	err = add_to_page_cache_locked(page, charge_file->f_mapping, 0, gfp);
+	if (err == -EEXIST)
+		err = add_to_page_cache_locked(page, charge_file->f_mapping, page_to_pfn(page),
+					       gfp);
 	if (!err)
 		delete_from_page_cache(page);
 	unlock_page(page);

@@ -5,12 +5,12 @@
  *
  * dup_mmap() copies VMAs in order of address and calls ->open() on each copy. It may
  * sleep there, and holds the mmap write locks of both parent and child throughout. A
- * protected process has one anchor below its memory and one above. The low one runs
- * before that memory is copied and the high one after it, and neither another thread nor
- * the child can see the state in between.
+ * protected process with marks has one anchor below its memory and one above. The low
+ * one runs before that memory is copied and the high one after it, and neither another
+ * thread nor the child can see the state in between.
  *
- * A process can move or unmap its anchors. That must cost the kernel nothing, so neither
- * anchor relies on the other.
+ * A process can move or unmap its anchors. One that is unmapped is put back before the
+ * system call returns, but meanwhile neither anchor may rely on the other.
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
@@ -21,10 +21,14 @@
 
 #include "fork/anchor.h"
 #include "fork/child.h"
+#include "fork/dontfork.h"
 #include "fork/fork.h"
+#include "fork/remap.h"
 
 /* This is above the usual mmap_min_addr, and below any executable. */
 #define LOW_ANCHOR_ADDRESS SZ_1M
+/* Another thread may take the chosen address first. */
+#define PLACE_TRIES 4
 
 static const struct vm_operations_struct anchor_ops[FORKSAFE_NR_ANCHORS];
 
@@ -36,9 +40,9 @@ static void *pack_policy(struct forksafe_mm_policy mm_policy)
 	return (void *)(mm_policy.policy | (mm_policy.auto_attached ? AUTO_ATTACHED : 0));
 }
 
-static struct forksafe_mm_policy anchor_policy(const struct vm_area_struct *anchor)
+static struct forksafe_mm_policy policy_of(const struct file *file)
 {
-	unsigned long packed = (unsigned long)anchor->vm_file->private_data;
+	unsigned long packed = (unsigned long)file->private_data;
 
 	return (struct forksafe_mm_policy){ packed & ~AUTO_ATTACHED, packed & AUTO_ATTACHED };
 }
@@ -53,12 +57,34 @@ static struct vm_area_struct *find_anchor(struct mm_struct *mm, enum forksafe_an
 	return NULL;
 }
 
-static struct vm_area_struct *anchor_at(struct mm_struct *mm, unsigned long address,
-					enum forksafe_anchor which)
+static void restore_anchors(struct forksafe_work *work)
 {
-	struct vm_area_struct *vma = find_vma(mm, address);
+	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	return vma && vma->vm_start == address && vma->vm_ops == &anchor_ops[which] ? vma : NULL;
+	if (fmm && !forksafe_marks_empty(&fmm->marks))
+		forksafe_anchors_restore(fmm);
+}
+
+/* The caller's @fmm has just gained a mark or lost an anchor. This does not sleep. */
+void forksafe_anchors_check(struct forksafe_mm *fmm)
+{
+	static struct forksafe_work work = { .run = restore_anchors };
+
+	if (!READ_ONCE(fmm->policy_file))
+		return;
+	/* Of a thread that marks and one that unmaps an anchor, one sees what the other did. */
+	smp_mb();
+	if (!forksafe_marks_empty(&fmm->marks) && !forksafe_mm_has_anchors(fmm))
+		forksafe_work_queue_pooled(&work);
+}
+
+static void anchor_closed(struct vm_area_struct *anchor)
+{
+	struct forksafe_mm *fmm;
+
+	fmm = anchor->vm_mm == current->mm ? forksafe_mm_find(current->mm) : NULL;
+	if (fmm)
+		forksafe_anchors_check(fmm);
 }
 
 /* copy_vma() calls ->open() too, for an mremap(). */
@@ -67,61 +93,42 @@ static bool copied_by_fork(const struct vm_area_struct *anchor)
 	return anchor->vm_mm != current->mm;
 }
 
-/* A low anchor's private data is the parent's mm, from its copy to the high one's. */
+/* The private data of a child's low anchor is the parent's mm, if its fork had work to do. */
 static void low_anchor_open(struct vm_area_struct *anchor)
 {
 	struct vm_area_struct *high;
 
 	anchor->vm_private_data = NULL;
-	if (!copied_by_fork(anchor) || !forksafe_fork_has_work())
+	if (!copied_by_fork(anchor))
 		return;
 
 	high = find_anchor(current->mm, FORKSAFE_ANCHOR_HIGH);
 	if (!high || (high->vm_flags & VM_DONTCOPY))
 		high = anchor;
-	if (forksafe_fork_begin(anchor->vm_end, high->vm_start, anchor_policy(anchor)))
+	if (forksafe_fork_begin(anchor->vm_mm, anchor->vm_end, high->vm_start,
+				policy_of(anchor->vm_file)))
 		anchor->vm_private_data = current->mm;
 }
 
 static void low_anchor_close(struct vm_area_struct *anchor)
 {
-	/* The fork failed between the anchors, and this is its clean-up. */
-	if (anchor->vm_private_data && anchor->vm_private_data == current->mm)
-		forksafe_fork_aborted();
+	/* The parent itself tears the child down, so the fork may have failed half way. */
+	if (anchor->vm_private_data && anchor->vm_private_data == current->mm &&
+	    anchor->vm_mm != current->mm)
+		forksafe_fork_restore_soon();
+	anchor_closed(anchor);
 }
 
-/* A high anchor's private data is the parent whose snapshot this child maps. */
 static void high_anchor_open(struct vm_area_struct *anchor)
 {
-	struct forksafe_mm *parent = anchor->vm_private_data;
-	struct vm_area_struct *low;
-
-	if (!copied_by_fork(anchor)) {
-		if (parent)
-			forksafe_fork_child_get(parent);
-		return;
-	}
-
-	anchor->vm_private_data = NULL;
-	if (!forksafe_fork_has_work())
-		return;
-	anchor->vm_private_data =
-		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, anchor_policy(anchor));
-
-	/* Search the parent: beyond this anchor the child's VMAs are not valid yet. */
-	low = find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
-	if (low && low->vm_start < anchor->vm_start && !(low->vm_flags & VM_DONTCOPY)) {
-		low = anchor_at(anchor->vm_mm, low->vm_start, FORKSAFE_ANCHOR_LOW);
-		if (low)
-			low->vm_private_data = NULL;
-	}
+	if (copied_by_fork(anchor))
+		forksafe_fork_complete(anchor->vm_mm, anchor->vm_start, policy_of(anchor->vm_file));
 }
 
 static void high_anchor_close(struct vm_area_struct *anchor)
 {
 	forksafe_child_abandon(anchor->vm_mm);
-	if (anchor->vm_private_data)
-		forksafe_fork_child_put(anchor->vm_private_data);
+	anchor_closed(anchor);
 }
 
 /* Without ->fault, an access would be a SIGBUS; the protection never allows one. */
@@ -147,12 +154,59 @@ static int anchor_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-/* The file keeps the module loaded and the hooks armed for every descendant. */
+/* The file keeps the module loaded and the hooks armed, for its mm and all descendants. */
 static const struct file_operations anchor_fops = {
 	.owner = THIS_MODULE,
 	.mmap = anchor_mmap,
 	.release = anchor_release,
 };
+
+struct file *forksafe_policy_file_alloc(struct forksafe_mm_policy mm_policy)
+{
+	int err = forksafe_hooks_get(FORKSAFE_FORK_HOOKS);
+	struct file *file;
+
+	if (err)
+		return ERR_PTR(err);
+	file = anon_inode_getfile("[forksafe]", &anchor_fops, pack_policy(mm_policy), O_RDONLY);
+	if (IS_ERR(file))
+		forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
+	return file;
+}
+
+/* Returns the policy that the caller has from its parent, or DEFAULT. Needs the mmap lock. */
+struct forksafe_mm_policy forksafe_inherited_policy(void)
+{
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
+	struct vm_area_struct *anchor;
+	struct file *file;
+
+	/* Pairs with protect() in attach.c. */
+	file = fmm ? smp_load_acquire(&fmm->policy_file) : NULL;
+	/* A child that could not run its setup still has its parent's anchors. */
+	anchor = file ? NULL : find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
+	if (anchor)
+		file = anchor->vm_file;
+	return file ? policy_of(file) : (struct forksafe_mm_policy){};
+}
+
+/* Returns the lowest free page from LOW_ANCHOR_ADDRESS on, but clear of the heap's growth. */
+static unsigned long low_anchor_address(struct mm_struct *mm)
+{
+	unsigned long address = LOW_ANCHOR_ADDRESS;
+	struct vm_area_struct *vma;
+
+	for_each_vma_in(vma, mm, LOW_ANCHOR_ADDRESS, ULONG_MAX) {
+		if (vma->vm_start <= address) {
+			address = vma->vm_end;
+			continue;
+		}
+		if (address == PAGE_ALIGN(mm->brk))
+			address = (address + (vma->vm_start - address) / 2) & PAGE_MASK;
+		break;
+	}
+	return address;
+}
 
 /* Returns an address above all that mmap() and brk() will hand out, and clear of the stack. */
 static unsigned long high_anchor_address(struct mm_struct *mm)
@@ -160,8 +214,10 @@ static unsigned long high_anchor_address(struct mm_struct *mm)
 	unsigned long stack = mm->start_stack & PAGE_MASK, top = 0;
 	struct vm_area_struct *vma;
 
+	/* madvise() can split the stack. Its pieces are VM_GROWSDOWN, with a gap below them. */
 	for_each_vma_in(vma, mm, 0, stack)
-		if (vma->vm_end <= stack)
+		if (vma->vm_end <= stack &&
+		    (!(vma->vm_flags & VM_GROWSDOWN) || vma->vm_start == top))
 			top = vma->vm_end;
 
 	/* With no stack limit, or a legacy layout, the top VMA grows upwards. */
@@ -170,88 +226,97 @@ static unsigned long high_anchor_address(struct mm_struct *mm)
 	return top;
 }
 
-static long map_anchor(enum forksafe_anchor which, unsigned long hint,
-		       struct forksafe_mm_policy mm_policy)
-{
-	struct file *file;
-	long address;
-	int err;
-
-	err = forksafe_hooks_get(FORKSAFE_FORK_HOOKS);
-	if (err)
-		return err;
-	file = anon_inode_getfile("[forksafe]", &anchor_fops, pack_policy(mm_policy), O_RDONLY);
-	if (IS_ERR(file)) {
-		forksafe_hooks_put(FORKSAFE_FORK_HOOKS);
-		return PTR_ERR(file);
-	}
-	address = vm_mmap(file, hint, PAGE_SIZE, PROT_NONE, MAP_PRIVATE, which << PAGE_SHIFT);
-	fput(file);
-	return address;
-}
-
 /* Returns 1 if it has mapped a new anchor, 0 if there was one, or an error. */
-static int place_anchor(struct forksafe_mm *fmm, enum forksafe_anchor which,
-			struct forksafe_mm_policy mm_policy)
+static int place_anchor(struct forksafe_mm *fmm, enum forksafe_anchor which, struct file *file)
 {
 	struct mm_struct *mm = current->mm;
 	struct vm_area_struct *existing;
+	int tries = PLACE_TRIES;
 	long address;
 
-	if (mmap_read_lock_killable(mm))
-		return -EINTR;
-	existing = find_anchor(mm, which);
-	if (existing)
-		address = existing->vm_start;
-	else if (which == FORKSAFE_ANCHOR_LOW)
-		address = LOW_ANCHOR_ADDRESS;
-	else
-		address = high_anchor_address(mm);
-	mmap_read_unlock(mm);
+	do {
+		if (mmap_read_lock_killable(mm))
+			return -EINTR;
+		existing = find_anchor(mm, which);
+		if (existing)
+			WRITE_ONCE(fmm->anchors[which], existing->vm_start);
+		else if (which == FORKSAFE_ANCHOR_LOW)
+			address = low_anchor_address(mm);
+		else
+			address = high_anchor_address(mm);
+		mmap_read_unlock(mm);
+		if (existing)
+			return 0;
 
-	if (!existing)
-		address = map_anchor(which, address, mm_policy);
+		/* In the end, an anchor in any place still keeps the parent's DMA right. */
+		address = vm_mmap(file, address, PAGE_SIZE, PROT_NONE,
+				  MAP_PRIVATE | (--tries ? MAP_FIXED_NOREPLACE : 0),
+				  which << PAGE_SHIFT);
+	} while (IS_ERR_VALUE(address) && tries);
+
 	if (IS_ERR_VALUE(address))
 		return address;
 	WRITE_ONCE(fmm->anchors[which], address);
-	return !existing;
+	return 1;
 }
 
 /* Finds the caller's anchors, and maps any that it lacks. A failure leaves no new one. */
-int forksafe_anchors_place(struct forksafe_mm *fmm, struct forksafe_mm_policy mm_policy)
+int forksafe_anchors_place(struct forksafe_mm *fmm, struct file *policy_file)
 {
+	unsigned long address;
 	int high, low;
 
 	lockdep_assert_held(&fmm->attach_lock);
-	high = place_anchor(fmm, FORKSAFE_ANCHOR_HIGH, mm_policy);
+	high = place_anchor(fmm, FORKSAFE_ANCHOR_HIGH, policy_file);
 	if (high < 0)
 		return high;
-	low = place_anchor(fmm, FORKSAFE_ANCHOR_LOW, mm_policy);
-	if (low < 0 && high)
-		vm_munmap(READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]), PAGE_SIZE);
+	low = place_anchor(fmm, FORKSAFE_ANCHOR_LOW, policy_file);
+
+	/* In a process with marks, ->close() would have it put back, again and again. */
+	address = READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]);
+	if (low < 0 && high && address &&
+	    (!fmm->policy_file || forksafe_marks_empty(&fmm->marks)))
+		vm_munmap(address, PAGE_SIZE);
 	return min(low, 0);
 }
 
-/* Returns the policy that @mm has from its parent, which is DEFAULT if it has no anchors. */
-struct forksafe_mm_policy forksafe_anchors_inherited(struct mm_struct *mm)
+/* The same, for the caller's @fmm, which is protected already. */
+int forksafe_anchors_restore(struct forksafe_mm *fmm)
 {
-	struct vm_area_struct *anchor = find_anchor(mm, FORKSAFE_ANCHOR_LOW);
+	int err;
 
-	return anchor ? anchor_policy(anchor) : (struct forksafe_mm_policy){};
+	if (mutex_lock_killable(&fmm->attach_lock))
+		return -EINTR;
+	err = forksafe_anchors_place(fmm, fmm->policy_file);
+	mutex_unlock(&fmm->attach_lock);
+	return err;
 }
 
-bool forksafe_anchors_present(const struct forksafe_mm *fmm)
+static void remove_if_idle(struct forksafe_work *work)
 {
-	enum forksafe_anchor which;
+	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	for (which = 0; which < FORKSAFE_NR_ANCHORS; which++)
-		if (!anchor_at(fmm->mm, READ_ONCE(fmm->anchors[which]), which))
-			return false;
-	return true;
+	if (!fmm || !forksafe_marks_empty(&fmm->marks) || atomic64_read(&fmm->mm->pinned_vm) ||
+	    mutex_lock_killable(&fmm->attach_lock))
+		return;
+	/* No fork will come by to do this. */
+	if (!mmap_write_lock_killable(fmm->mm)) {
+		forksafe_dontfork_clear_orphans(fmm);
+		mmap_write_unlock(fmm->mm);
+		forksafe_unmap_anchors();
+	}
+	mutex_unlock(&fmm->attach_lock);
 }
 
-bool forksafe_anchors_enclose(const struct forksafe_mm *fmm, const struct vm_area_struct *vma)
+/*
+ * The caller is closing an RDMA device. If it then has nothing pinned, its anchors go, since
+ * tools such as CRIU refuse a process with VMAs that they do not know. This does not sleep.
+ */
+void forksafe_anchors_remove_soon(void)
 {
-	return READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_LOW]) < vma->vm_start &&
-	       READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]) > vma->vm_start;
+	static struct forksafe_work work = { .run = remove_if_idle };
+	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
+
+	if (fmm && READ_ONCE(fmm->policy_file))
+		forksafe_work_queue_pooled(&work);
 }

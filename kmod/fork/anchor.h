@@ -4,11 +4,12 @@
 
 #include "mm/mm.h"
 
-int forksafe_anchors_place(struct forksafe_mm *fmm, struct forksafe_mm_policy mm_policy);
+struct file *forksafe_policy_file_alloc(struct forksafe_mm_policy mm_policy);
+struct forksafe_mm_policy forksafe_inherited_policy(void);
 
-/* These need the mmap lock. */
-struct forksafe_mm_policy forksafe_anchors_inherited(struct mm_struct *mm);
-bool forksafe_anchors_present(const struct forksafe_mm *fmm);
-bool forksafe_anchors_enclose(const struct forksafe_mm *fmm, const struct vm_area_struct *vma);
+int forksafe_anchors_place(struct forksafe_mm *fmm, struct file *policy_file);
+int forksafe_anchors_restore(struct forksafe_mm *fmm);
+void forksafe_anchors_check(struct forksafe_mm *fmm);
+void forksafe_anchors_remove_soon(void);
 
 #endif /* FORKSAFE_ANCHOR_H */

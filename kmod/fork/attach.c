@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Fixes the policy of an mm: when it asks, or when the module sees it register memory. */
+#include <linux/file.h>
+
 #include "base/counters.h"
 #include "base/policy.h"
 #include "fork/anchor.h"
@@ -11,15 +13,31 @@ static int choose_policy(enum forksafe_policy wish, bool automatic,
 {
 	if (mmap_read_lock_killable(current->mm))
 		return -EINTR;
-	*chosen = forksafe_anchors_inherited(current->mm);
+	*chosen = forksafe_inherited_policy();
 	mmap_read_unlock(current->mm);
 	if (!chosen->policy)
 		*chosen = (struct forksafe_mm_policy){ forksafe_policy_resolve(wish), automatic };
 	return 0;
 }
 
+static int protect(struct forksafe_mm *fmm, struct forksafe_mm_policy chosen, bool place_anchors)
+{
+	struct file *file = fmm->policy_file ?: forksafe_policy_file_alloc(chosen);
+	int err;
+
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	err = place_anchors ? forksafe_anchors_place(fmm, file) : 0;
+	if (err && file != fmm->policy_file)
+		fput(file);
+	else
+		smp_store_release(&fmm->policy_file, file); /* a fork reads it with no lock */
+	return err;
+}
+
 /* The anchors come first, so that a call that cannot place them has changed nothing. */
-static int apply_policy(struct forksafe_mm *fmm, struct forksafe_mm_policy chosen)
+static int apply_policy(struct forksafe_mm *fmm, struct forksafe_mm_policy chosen,
+			bool place_anchors)
 {
 	int err = 0;
 
@@ -28,7 +46,7 @@ static int apply_policy(struct forksafe_mm *fmm, struct forksafe_mm_policy chose
 	if (fmm->policy)
 		chosen = (struct forksafe_mm_policy){ fmm->policy, fmm->auto_attached };
 	if (forksafe_policy_protects(chosen.policy))
-		err = forksafe_anchors_place(fmm, chosen);
+		err = protect(fmm, chosen, place_anchors);
 	if (!err && !fmm->policy) {
 		WRITE_ONCE(fmm->auto_attached, chosen.auto_attached);
 		WRITE_ONCE(fmm->policy, chosen.policy);
@@ -39,7 +57,8 @@ static int apply_policy(struct forksafe_mm *fmm, struct forksafe_mm_policy chose
 }
 
 /* Returns the state of current->mm, NULL under "off", or an error. */
-static struct forksafe_mm *attach_current(enum forksafe_policy wish, bool automatic)
+static struct forksafe_mm *attach_current(enum forksafe_policy wish, bool automatic,
+					  bool place_anchors)
 {
 	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
 	struct forksafe_mm_policy chosen = {};
@@ -55,7 +74,7 @@ static struct forksafe_mm *attach_current(enum forksafe_policy wish, bool automa
 		if (IS_ERR(fmm) || (automatic && !forksafe_policy_protects(chosen.policy)))
 			return fmm;
 	}
-	err = apply_policy(fmm, chosen);
+	err = apply_policy(fmm, chosen, place_anchors);
 	return err ? ERR_PTR(err) : fmm;
 }
 
@@ -68,7 +87,8 @@ int forksafe_attach(struct forksafe_attach *arg)
 	if (!forksafe_policy_known(arg->policy) || arg->reserved)
 		return -EINVAL;
 
-	fmm = attach_current(wish, false);
+	/* Discovery places the anchors at the first registration, which may never come. */
+	fmm = attach_current(wish, false, marks_itself || atomic64_read(&current->mm->pinned_vm));
 	if (IS_ERR(fmm))
 		return PTR_ERR(fmm);
 	arg->policy = fmm ? fmm->policy : FORKSAFE_POLICY_OFF;
@@ -88,7 +108,7 @@ int forksafe_attach(struct forksafe_attach *arg)
 /* The caller has registered memory. Returns its state, NULL under "off", or an error. */
 struct forksafe_mm *forksafe_auto_attach(void)
 {
-	struct forksafe_mm *fmm = attach_current(FORKSAFE_POLICY_DEFAULT, true);
+	struct forksafe_mm *fmm = attach_current(FORKSAFE_POLICY_DEFAULT, true, true);
 	struct forksafe_mm *seen = fmm ?: forksafe_mm_watch();
 
 	/* This is noted under "off" too, so that the next registration costs no task work. */
@@ -97,13 +117,11 @@ struct forksafe_mm *forksafe_auto_attach(void)
 	return fmm;
 }
 
-/* Tells, without sleeping, whether forksafe_auto_attach() would change nothing. */
+/* Tells, without sleeping, whether a mark can begin with no forksafe_auto_attach(). */
 bool forksafe_is_ready(const struct forksafe_mm *fmm)
 {
-	enum forksafe_policy policy = READ_ONCE(fmm->policy);
-
-	if (policy)
-		return !forksafe_policy_protects(policy) || forksafe_mm_has_anchors(fmm);
+	if (READ_ONCE(fmm->policy))
+		return true;
 	return READ_ONCE(fmm->discovered) &&
 	       forksafe_policy_resolve(FORKSAFE_POLICY_DEFAULT) == FORKSAFE_POLICY_OBSERVE;
 }

@@ -19,8 +19,8 @@
 #include "fork/child.h"
 #include "fork/holes.h"
 #include "fork/remap.h"
+#include "fork/room.h"
 #include "fork/stock.h"
-#include "mm/mm.h"
 #include "record/labels.h"
 #include "record/records.h"
 
@@ -37,6 +37,9 @@
  * @snapshot: the pages that the child was given, or is to map; or NULL
  * @unmaps: the ranges that it is to unmap
  * @holes: the ranges that it lacks; or NULL
+ * @uses_snapshot: it is a user of @snapshot, until it has mapped its replacements
+ * @parent_mm: see &struct forksafe_child_memory
+ * @policy_file: a reference to the parent's, if that is protected; or NULL
  * @parent: whom to name if the setup fails
  * @work_file: for @setup_work, so that this does not depend on the pool; or NULL
  * @setup_work: the setup
@@ -54,6 +57,9 @@ struct child {
 	struct forksafe_snapshot *snapshot;
 	struct list_head unmaps;
 	struct forksafe_holes *holes;
+	bool uses_snapshot;
+	struct forksafe_mm *parent_mm;
+	struct file *policy_file;
 	struct pid *parent;
 	struct file *work_file;
 	struct forksafe_work setup_work;
@@ -98,17 +104,35 @@ static void free_child(struct kref *kref)
 	kfree(child);
 }
 
-/* This sleeps only for a child with a snapshot. */
+static bool may_sleep_to_end(const struct child *child)
+{
+	return child->snapshot || child->parent_mm;
+}
+
+static void stop_using_snapshot(struct child *child)
+{
+	if (!child->uses_snapshot)
+		return;
+	child->uses_snapshot = false;
+	forksafe_snapshot_unuse(child->snapshot);
+	if (child->parent_mm)
+		forksafe_cache_trim(&child->parent_mm->cache, &child->parent_mm->marks);
+}
+
 static void end_child(struct child *child)
 {
 	if (child->work_file)
 		fput(child->work_file);
+	if (child->policy_file)
+		fput(child->policy_file);
+	stop_using_snapshot(child);
 	forksafe_snapshot_put(child->snapshot);
+	forksafe_mm_leave_parent(child->parent_mm);
 	complete(&child->done);
 	kref_put(&child->kref, free_child);
 }
 
-/* The anchors of a child with a snapshot keep the hook armed, so that one is never ended here. */
+/* The hook stays armed while a child has anchors, so ending one here does not sleep. */
 static void put_in_table(struct child *child)
 {
 	bool armed;
@@ -123,7 +147,7 @@ static void put_in_table(struct child *child)
 }
 
 /* This runs in the parent or in the child, under the mmap lock. */
-static void report_failure(const struct child *child, int err)
+static void report_failure(const struct child *child, const struct forksafe_failure *failure)
 {
 	struct forksafe_report *report;
 
@@ -141,9 +165,16 @@ static void report_failure(const struct child *child, int err)
 		report->pid = get_pid(child->parent);
 		report->facts.tid = 0;
 	}
-	report->facts.error = -err;
-	if (err == -ENOMEM)
+	report->facts.error = -failure->err;
+	if (failure->err == -ENOMEM) {
 		report->facts.cause = FORKSAFE_CAUSE_OUT_OF_MEMORY;
+		report->facts.needed_bytes = failure->needed_bytes;
+		report->facts.limit_bytes = forksafe_memory_limit();
+	} else if (failure->err == -EHWPOISON) {
+		report->facts.cause = FORKSAFE_CAUSE_MEMORY_ERROR;
+		report->facts.side = FORKSAFE_SIDE_LOCAL;
+		report->facts.address = failure->bad_address;
+	}
 	forksafe_labels_read_locked(current->mm, report->facts.labels);
 	forksafe_records_add(report);
 }
@@ -153,22 +184,47 @@ static void kill_child(struct task_struct *task)
 	send_sig(SIGKILL, task, 1);
 }
 
+/*
+ * The child has nothing pinned, so it needs no anchors, which would make it differ from any
+ * other process. Its own state takes over what they held. Short of memory, they stay.
+ */
+static void inherit_policy(struct child *child)
+{
+	struct forksafe_mm *fmm = child->policy_file ? forksafe_mm_watch() : NULL;
+
+	if (IS_ERR_OR_NULL(fmm))
+		return;
+	swap(fmm->policy_file, child->policy_file);
+	swap(fmm->parent, child->parent_mm);
+	forksafe_unmap_anchors();
+}
+
+static int make_whole(struct child *child)
+{
+	int err = forksafe_child_unmaps_apply(&child->unmaps);
+
+	if (!err && child->snapshot)
+		err = forksafe_remap(child->snapshot);
+	stop_using_snapshot(child);
+	if (err && !mmap_read_lock_killable(current->mm)) {
+		report_failure(child, &(struct forksafe_failure){ err });
+		mmap_read_unlock(current->mm);
+	}
+	return err;
+}
+
 static void set_up_child(struct forksafe_work *work)
 {
 	struct child *child = container_of(work, struct child, setup_work);
-	int err = current->mm ? forksafe_child_unmaps_apply(&child->unmaps) : 0;
 
-	if (!err && current->mm && child->snapshot)
-		err = forksafe_remap(child->snapshot);
-	if (err && !mmap_read_lock_killable(current->mm)) {
-		report_failure(child, err);
-		mmap_read_unlock(current->mm);
-	}
-	if (err)
+	if (current->mm && make_whole(child)) {
 		kill_child(current);
-	/* This comes last, so that the history does not tell of our own unmaps. */
-	else if (current->mm && child->keeps_history)
-		forksafe_mm_start_history(child->holes);
+	} else if (current->mm) {
+		inherit_policy(child);
+		/* This comes last, so that the history does not tell of our own unmaps. */
+		if (child->keeps_history)
+			forksafe_mm_start_history(child->holes);
+	}
 	end_child(child);
 }
 
@@ -202,6 +258,14 @@ static bool keeps_history(const struct forksafe_holes *holes)
 	return holes || (forksafe_current_job().id && forksafe_policy_diagnoses());
 }
 
+static struct file *own_policy_file(void)
+{
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
+
+	/* Pairs with protect() in attach.c. */
+	return fmm ? smp_load_acquire(&fmm->policy_file) : NULL;
+}
+
 /* Takes @holes over, also if it fails. */
 static struct child *alloc_child(struct mm_struct *mm, struct forksafe_holes *holes, gfp_t gfp)
 {
@@ -217,6 +281,9 @@ static struct child *alloc_child(struct mm_struct *mm, struct forksafe_holes *ho
 	child->keeps_history = keeps_history(holes);
 	INIT_LIST_HEAD(&child->unmaps);
 	child->holes = holes;
+	child->policy_file = own_policy_file();
+	if (child->policy_file)
+		get_file(child->policy_file);
 	child->parent = get_pid(task_tgid(current));
 	child->setup_work.run = set_up_child;
 	child->parent_work.run = wait_for_child;
@@ -224,33 +291,39 @@ static struct child *alloc_child(struct mm_struct *mm, struct forksafe_holes *ho
 	return child;
 }
 
-/*
- * The high anchor calls this, with @err set if the memory of the child's @mm could not
- * be made. It takes @unmaps and @holes over, and returns zero if the child will run.
- */
-int forksafe_child_prepare(struct mm_struct *mm, struct forksafe_snapshot *snapshot,
-			   struct list_head *unmaps, struct forksafe_holes *holes, int err)
+/* The high anchor calls this for the child's @mm. It takes over all that @memory holds. */
+void forksafe_child_prepare(struct mm_struct *mm, struct forksafe_child_memory *memory)
 {
 	/* Nothing else could stop an incomplete child, and its cgroup may be full. */
-	struct child *child = alloc_child(mm, holes, GFP_KERNEL | __GFP_NOFAIL);
+	struct child *child = alloc_child(mm, memory->holes, GFP_KERNEL | __GFP_NOFAIL);
+	bool remaps = memory->snapshot && forksafe_remap_needed(memory->snapshot);
+	struct forksafe_failure *failure = &memory->failure;
 
-	child->needs_setup = !list_empty(unmaps) || (snapshot && forksafe_remap_needed(snapshot));
-	list_splice_init(unmaps, &child->unmaps);
-	if (!err && (snapshot || child->needs_setup)) {
+	child->snapshot = memory->snapshot;
+	child->uses_snapshot = memory->snapshot;
+	child->parent_mm = memory->parent;
+	child->needs_setup = remaps || !list_empty(&memory->unmaps);
+	list_splice_init(&memory->unmaps, &child->unmaps);
+
+	/* A child that can do without its setup falls back on the pool. */
+	if (!failure->err && (child->snapshot || child->needs_setup))
 		child->work_file = forksafe_work_file_alloc();
-		err = child->work_file ? 0 : -ENOMEM;
+	if (!failure->err && child->needs_setup) {
+		if (!forksafe_child_can_run_work())
+			failure->err = -EOPNOTSUPP;
+		else
+			failure->err = child->work_file ? queue_parent_wait(child) : -ENOMEM;
 	}
-	if (!err && child->needs_setup)
-		err = forksafe_child_can_run_work() ? queue_parent_wait(child) : -EOPNOTSUPP;
-	if (err) {
+
+	if (failure->err || !remaps)
+		stop_using_snapshot(child);
+	if (failure->err) {
 		child->incomplete = true;
-		report_failure(child, err);
-	} else if (snapshot) {
-		child->snapshot = forksafe_snapshot_get(snapshot);
+		report_failure(child, failure);
+	} else if (child->snapshot) {
 		forksafe_count(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED, 1);
 	}
 	put_in_table(child);
-	return err;
 }
 
 /* The high anchor of @mm is closed: the fork has failed, or the child never ran its setup. */
@@ -262,16 +335,15 @@ void forksafe_child_abandon(struct mm_struct *mm)
 		end_child(child);
 }
 
-/* No anchor took part in this fork, so the child needs at most a history. */
+/* The anchors had no work in this fork, so the child needs at most a policy and a history. */
 static struct child *prepare_unplanned(struct mm_struct *mm)
 {
-	struct forksafe_holes *holes;
+	struct forksafe_holes *holes = NULL;
 
-	if (!forksafe_policy_diagnoses())
-		return NULL;
-	holes = forksafe_holes_list_nowait();
-	if (keeps_history(holes) && forksafe_child_can_run_work())
-		return alloc_child(mm, holes, GFP_NOWAIT | __GFP_NOWARN);
+	if (forksafe_policy_diagnoses())
+		holes = forksafe_holes_list_nowait();
+	if ((keeps_history(holes) || own_policy_file()) && forksafe_child_can_run_work())
+		return alloc_child(mm, holes, GFP_ATOMIC | __GFP_NOWARN);
 	kfree(holes);
 	return NULL;
 }
@@ -305,7 +377,7 @@ static void on_fork(void *unused, struct task_struct *parent, struct task_struct
 		forksafe_stock_fork_queue_record();
 }
 
-/* No anchors are left, so neither is any child with a snapshot, and this does not sleep. */
+/* No anchors are left, so there is no child whose end would sleep. */
 static void abandon_all(void)
 {
 	struct hlist_node *next;
@@ -349,7 +421,7 @@ static int on_first_run(struct kprobe *probe, struct pt_regs *regs)
 	if (child->needs_setup)
 		kill_child(current);
 	/* Ending these can sleep or wake a task, so it is left to the high anchor. */
-	if (child->snapshot || child->needs_setup || child->work_file)
+	if (may_sleep_to_end(child) || child->needs_setup)
 		put_in_table(child);
 	else
 		end_child(child);

@@ -2,16 +2,27 @@
 #ifndef FORKSAFE_CHILD_H
 #define FORKSAFE_CHILD_H
 
-#include "base/hook.h"
+#include "mm/mm.h"
 
-struct forksafe_holes;
-struct forksafe_snapshot;
-struct mm_struct;
+/**
+ * struct forksafe_child_memory - what a fork has made of a child's memory
+ * @failure: why it is incomplete, if it is
+ * @snapshot: the pages that the child was given, or is to map; or NULL
+ * @unmaps: the ranges that it is to unmap
+ * @holes: the ranges that it lacks; or NULL
+ * @parent: a reference, if the child counts among the children of its cache; or NULL
+ */
+struct forksafe_child_memory {
+	struct forksafe_failure failure;
+	struct forksafe_snapshot *snapshot;
+	struct list_head unmaps;
+	struct forksafe_holes *holes;
+	struct forksafe_mm *parent;
+};
 
 extern struct forksafe_hook forksafe_fork_hook, forksafe_child_hook;
 
-int forksafe_child_prepare(struct mm_struct *mm, struct forksafe_snapshot *snapshot,
-			   struct list_head *unmaps, struct forksafe_holes *holes, int err);
+void forksafe_child_prepare(struct mm_struct *mm, struct forksafe_child_memory *memory);
 void forksafe_child_abandon(struct mm_struct *mm);
 
 #endif /* FORKSAFE_CHILD_H */

@@ -19,6 +19,7 @@
 #include "base/quota.h"
 #include "base/syscall.h"
 #include "base/taskwork.h"
+#include "fork/anchor.h"
 #include "fork/attach.h"
 #include "fork/discover.h"
 #include "mm/mm.h"
@@ -59,6 +60,7 @@ static bool begin_mark(struct registration *registration, struct forksafe_mm *fm
 	}
 	forksafe_mm_get(fmm);
 	registration->fmm = fmm;
+	forksafe_anchors_check(fmm);
 	return true;
 }
 
@@ -128,12 +130,15 @@ static bool is_deregistering(const struct forksafe_mm *fmm)
 static void end_registration(struct registration *registration, bool released)
 {
 	struct forksafe_mm *fmm = registration->fmm;
+	unsigned long address = registration->mark.entry.address;
+	unsigned long length = registration->mark.entry.length;
 	bool orphan;
 
 	if (!fmm)
 		return;
 	orphan = released && READ_ONCE(fmm->auto_attached) && !is_deregistering(fmm);
 	forksafe_mark_end(&fmm->marks, &registration->mark, orphan);
+	forksafe_mm_unpinned(fmm, address, length);
 	forksafe_mm_put(fmm);
 }
 
@@ -243,6 +248,19 @@ struct forksafe_hook forksafe_discovery_hook = {
 	.disarmed = end_all,
 };
 
+static int on_device_close(struct kprobe *probe, struct pt_regs *regs)
+{
+	forksafe_anchors_remove_soon();
+	return 0;
+}
+
+struct forksafe_hook forksafe_close_hook = {
+	.name = "close",
+	.set = FORKSAFE_FORK_HOOKS,
+	.in_module = true,
+	.kprobes = { { .symbol_name = "ib_uverbs_close", .pre_handler = on_device_close } },
+};
+
 /* Serialises the module notifier with our own load. It is taken before hooks_lock. */
 static DEFINE_MUTEX(modules_lock);
 
@@ -255,6 +273,8 @@ static int hook_rdma_core(void)
 	int err = 0;
 
 	lockdep_assert_held(&modules_lock);
+	/* Without this one, anchors merely stay for longer. */
+	forksafe_hook_register(&forksafe_close_hook);
 	for (i = 0; i < ARRAY_SIZE(names) && !hook->registered; i++) {
 		hook->kretprobes->kp.symbol_name = names[i];
 		err = forksafe_hook_register(hook);
@@ -262,17 +282,23 @@ static int hook_rdma_core(void)
 	return err;
 }
 
+static void unhook_if_in(struct forksafe_hook *hook, struct module *module)
+{
+	if (hook->registered && within_module((unsigned long)hook->kprobes->addr, module))
+		forksafe_hook_unregister(hook);
+}
+
 static int on_module(struct notifier_block *notifier, unsigned long state, void *data)
 {
-	struct forksafe_hook *hook = &forksafe_discovery_hook;
 	struct module *module = data;
 
 	mutex_lock(&modules_lock);
-	if (state == MODULE_STATE_COMING && str_has_prefix(module->name, "ib_"))
+	if (state == MODULE_STATE_COMING && str_has_prefix(module->name, "ib_")) {
 		hook_rdma_core();
-	else if (state == MODULE_STATE_GOING && hook->registered &&
-		 within_module((unsigned long)hook->kprobes->addr, module))
-		forksafe_hook_unregister(hook);
+	} else if (state == MODULE_STATE_GOING) {
+		unhook_if_in(&forksafe_discovery_hook, module);
+		unhook_if_in(&forksafe_close_hook, module);
+	}
 	mutex_unlock(&modules_lock);
 	return NOTIFY_DONE;
 }

@@ -28,10 +28,10 @@ static void clear_for_fork(struct forksafe_mm *fmm, struct vm_area_struct *vma)
 	    !(forksafe_vma_can_be_split(vma) && forksafe_child_can_run_work()))
 		return;
 
-	err = xa_err(xa_store(&fmm->dontfork_cleared, vma->vm_start >> PAGE_SHIFT,
+	err = xa_err(xa_store(&fmm->fork.dontfork_cleared, vma->vm_start >> PAGE_SHIFT,
 			      xa_mk_value(vma_pages(vma)), GFP_KERNEL_ACCOUNT));
 	if (err)
-		fmm->dontfork_error = err;
+		fmm->fork.failure.err = err;
 	else
 		vm_flags_clear(vma, VM_DONTCOPY);
 }
@@ -43,13 +43,12 @@ static void clear_for_good(struct forksafe_mm *fmm, struct vm_area_struct *vma)
 		vm_flags_clear(vma, VM_DONTCOPY);
 }
 
-/* This runs before dup_mmap() copies the VMAs. The anchors enclose @start to @end. */
-void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsigned long end)
+/* These marks ended behind libibverbs' back, as when their device was closed. */
+void forksafe_dontfork_clear_orphans(struct forksafe_mm *fmm)
 {
-	struct vm_area_struct *vma;
 	struct forksafe_page_range range;
+	struct vm_area_struct *vma;
 
-	/* These ended behind libibverbs' back, as when their device was closed. */
 	while (!fatal_signal_pending(current) &&
 	       forksafe_marks_first_orphan(&fmm->marks, &range)) {
 		for_each_vma_in(vma, fmm->mm, range.start, range.end)
@@ -57,7 +56,14 @@ void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsig
 		forksafe_marks_drop_orphan(&fmm->marks);
 		cond_resched();
 	}
+}
 
+/* This runs before dup_mmap() copies the VMAs. The anchors enclose @start to @end. */
+void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsigned long end)
+{
+	struct vm_area_struct *vma;
+
+	forksafe_dontfork_clear_orphans(fmm);
 	for_each_vma_in(vma, fmm->mm, start, ULONG_MAX) {
 		if (vma->vm_start < end)
 			clear_for_fork(fmm, vma);
@@ -97,12 +103,12 @@ static int add_unmaps(struct forksafe_mm *fmm, struct vm_area_struct *vma,
  */
 int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps)
 {
-	int err = fmm->dontfork_error;
 	struct vm_area_struct *vma;
 	unsigned long index;
 	void *pages;
+	int err = 0;
 
-	xa_for_each(&fmm->dontfork_cleared, index, pages) {
+	xa_for_each(&fmm->fork.dontfork_cleared, index, pages) {
 		/* After a fork that failed, the VMAs and the marks can have changed. */
 		vma = find_vma(fmm->mm, index << PAGE_SHIFT);
 		if (!vma || vma->vm_start != index << PAGE_SHIFT ||
@@ -113,7 +119,6 @@ int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps)
 		if (unmaps && !err && forksafe_vma_can_be_split(vma))
 			err = add_unmaps(fmm, vma, unmaps);
 	}
-	xa_destroy(&fmm->dontfork_cleared);
-	fmm->dontfork_error = 0;
+	xa_destroy(&fmm->fork.dontfork_cleared);
 	return err;
 }

@@ -5,6 +5,7 @@
 #include "mm/mm.h"
 
 /* These need the mmap write lock. */
+void forksafe_dontfork_clear_orphans(struct forksafe_mm *fmm);
 void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsigned long end);
 int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps);
 

@@ -1,93 +1,286 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Excludes the VMAs that the plan has chosen from the kernel's copy, and gives the child
- * a snapshot of them instead.
+ * What the anchors do in dup_mmap(). The low one takes a snapshot of each VMA that the plan
+ * chooses, and only then excludes the VMA from the kernel's copy. So where no snapshot can
+ * be had, the kernel copies, and fails in its own way if it must. The high one restores the
+ * flags, and gives the child the snapshot.
  *
  * An anonymous VMA is wiped, and the snapshot's pages are inserted into the child's
  * empty copy. Base pages cannot be put into a hugetlb VMA, so that is left out, and the
  * child maps a replacement in its setup.
  */
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
 #include "base/counters.h"
-#include "base/taskwork.h"
 #include "fork/child.h"
 #include "fork/dontfork.h"
 #include "fork/fork.h"
 #include "fork/holes.h"
 #include "fork/plan.h"
-#include "mm/mm.h"
+#include "fork/room.h"
+#include "fork/stock.h"
+#include "mm/insert.h"
 #include "mm/vma_flags.h"
 
-static void restore_from(unsigned long start)
-{
-	struct vm_area_struct *vma;
+/**
+ * struct taking - the low anchor's state
+ * @plan: its choices
+ * @fork: what it leaves for the high anchor
+ * @room: what snapshots by choice may still copy
+ * @why: the first reason for which memory was left to the kernel
+ */
+struct taking {
+	struct forksafe_plan plan;
+	struct forksafe_fork *fork;
+	struct forksafe_room room;
+	enum forksafe_detail why;
+};
 
-	for_each_vma_in(vma, current->mm, start, ULONG_MAX)
-		if (forksafe_vma_is_excluded(vma))
-			forksafe_vma_restore(vma);
+/* Returns NULL if the anchors need not walk the caller's VMAs. */
+static struct forksafe_mm *mm_with_work(void)
+{
+	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
+
+	if (!fmm || (!FORK_COPIES_PINNED_HUGETLB && compat_mm_has_pinned(current->mm)))
+		return fmm;
+	return fmm->fork.child || !forksafe_marks_empty(&fmm->marks) ||
+	       forksafe_marks_have_orphans(&fmm->marks) ? fmm : NULL;
 }
 
-/* Once all is restored. See forksafe_dontfork_restore(). */
+/* The VMAs are no longer excluded. See forksafe_dontfork_restore() for @unmaps. */
 static int end_fork(struct forksafe_mm *fmm, struct list_head *unmaps)
 {
+	struct forksafe_fork *fork = &fmm->fork;
 	int err;
 
-	if (!fmm || !fmm->in_fork)
+	if (!fork->child)
 		return 0;
 	/* Only a fork that goes on has kept libibverbs from clearing its flags. */
 	if (!unmaps)
 		forksafe_marks_freeze(&fmm->marks, false);
 	err = forksafe_dontfork_restore(fmm, unmaps);
 	forksafe_marks_freeze(&fmm->marks, false);
-	fmm->in_fork = false;
+
+	/* The base was taken out of the cache. A child that runs puts a new snapshot there. */
+	if (fork->snapshot)
+		forksafe_cache_set(&fmm->cache, NULL);
+	forksafe_snapshot_put(fork->snapshot);
+	mmdrop(fork->child);
+	fork->child = NULL;
+	fork->snapshot = NULL;
+	fork->failure = (struct forksafe_failure){};
+	fork->copied = 0;
+	fork->declined = 0;
 	return err;
 }
 
-static void begin_fork(struct forksafe_mm *fmm, unsigned long start, unsigned long end)
+/* Undoes what a fork has left behind in the VMAs from @start on. */
+static void restore_from(struct forksafe_mm *fmm, unsigned long start)
 {
-	forksafe_marks_freeze(&fmm->marks, true);
-	fmm->in_fork = true;
-	if (fmm->auto_attached)
-		forksafe_dontfork_clear(fmm, start, end);
+	struct vm_area_struct *vma;
+
+	for_each_vma_in(vma, current->mm, start, ULONG_MAX)
+		if (forksafe_vma_is_excluded(vma))
+			forksafe_vma_restore(vma);
+	end_fork(fmm, NULL);
 }
 
-/* If not, the anchors need not walk the caller's VMAs. */
-bool forksafe_fork_has_work(void)
+static void restore_all(struct forksafe_work *work)
 {
-	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
+	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	if (!FORK_COPIES_PINNED_HUGETLB && compat_mm_has_pinned(current->mm))
+	if (!fmm || mmap_write_lock_killable(current->mm))
+		return;
+	restore_from(fmm, 0);
+	mmap_write_unlock(current->mm);
+}
+
+/*
+ * No high anchor will restore some excluded VMA: the fork has failed, or the VMA is not
+ * below one. The caller may hold the child's mmap lock, so task work does it, or failing
+ * that the next fork.
+ */
+void forksafe_fork_restore_soon(void)
+{
+	static struct forksafe_work work = { .run = restore_all };
+
+	forksafe_work_queue_pooled(&work);
+}
+
+static void decline(struct taking *taking, struct vm_area_struct *vma, enum forksafe_detail why)
+{
+	taking->fork->declined += vma_pages(vma);
+	taking->why = taking->why ?: why;
+}
+
+/* Adds @vma to the fork's snapshot, copying at most *@pages, which it lowers. */
+static int add_vma(struct taking *taking, struct vm_area_struct *vma, long *pages, bool may_oom)
+{
+	struct forksafe_allowance allowance = { ATOMIC_LONG_INIT(*pages), may_oom };
+	struct forksafe_cache *cache = &taking->plan.fmm->cache;
+	struct forksafe_fork *fork = taking->fork;
+	int err;
+
+	if (!fork->snapshot)
+		fork->snapshot = forksafe_snapshot_begin(forksafe_cache_take(cache));
+	if (!fork->snapshot) {
+		forksafe_cache_set(cache, NULL);
+		return -ENOMEM;
+	}
+	err = forksafe_snapshot_add(fork->snapshot, vma, &allowance, &fork->failure.bad_address);
+	if (!err) {
+		fork->copied += *pages - atomic_long_read(&allowance.pages);
+		*pages = atomic_long_read(&allowance.pages);
+	}
+	return err;
+}
+
+/* Returns whether the child is not to get the kernel's copy of @vma. */
+static bool snapshot_if_room(struct taking *taking, struct vm_area_struct *vma)
+{
+	struct forksafe_room *room = &taking->room;
+	int err;
+
+	if (taking->fork->failure.err)
 		return true;
-	return fmm && (fmm->in_fork || !forksafe_marks_empty(&fmm->marks) ||
-			   forksafe_marks_have_orphans(&fmm->marks));
+	if (!taking->fork->snapshot)
+		*room = forksafe_room_for_snapshot(taking->plan.fmm);
+	err = add_vma(taking, vma, &room->pages, false);
+	if (err == -ENOMEM)
+		*room = (struct forksafe_room){ 0, FORKSAFE_DETAIL_NO_ROOM };
+	if (err == -ENOMEM || err == -EDQUOT)
+		decline(taking, vma, room->why);
+
+	/* The kernel's own copy would read the bad page too, and on some kernels panic. */
+	if (err == -EHWPOISON)
+		taking->fork->failure.err = err;
+	return !err || err == -EHWPOISON;
 }
 
-/* Before the kernel copies the VMAs from @start to @end. True if there is any to undo. */
-bool forksafe_fork_begin(unsigned long start, unsigned long end,
-			 struct forksafe_mm_policy mm_policy)
+/*
+ * The first child that lacks memory is killed, which spares its parent. But a pool of
+ * workers would replace it for ever, so the next try lets the OOM killer end the job.
+ */
+static void snapshot_or_fail(struct taking *taking, struct vm_area_struct *vma)
+{
+	struct forksafe_fork *fork = taking->fork;
+	long pages = LONG_MAX;
+
+	if (!fork->snapshot)
+		taking->room = forksafe_room_for_snapshot(taking->plan.fmm);
+	fork->failure.needed_bytes += vma->vm_end - vma->vm_start;
+	if (!fork->failure.err)
+		fork->failure.err = add_vma(taking, vma, &pages, fork->killed_last);
+}
+
+/* Returns whether @vma is now excluded. The high anchor is at @end, if there is one. */
+static bool treat(struct taking *taking, struct vm_area_struct *vma, unsigned long end,
+		  bool has_high_anchor)
 {
 	enum forksafe_treatment treatment;
-	struct vm_area_struct *vma;
-	struct forksafe_plan plan;
-	bool any = false;
 
-	mmap_assert_write_locked(current->mm);
-	forksafe_plan_init(&plan, mm_policy);
-	restore_from(start);
-	end_fork(plan.fmm, NULL);
-	if (plan.fmm)
-		begin_fork(plan.fmm, start, end);
+	/* Memory beyond the anchors is taken only to keep the parent's DMA right. */
+	if (vma->vm_start >= end && !forksafe_stock_fork_corrupts(vma))
+		return false;
+	/* Guard regions are added under this lock alone. */
+	forksafe_vma_lock(vma);
+	treatment = forksafe_plan_choose(&taking->plan, vma);
 
-	for_each_vma_in(vma, current->mm, start, end) {
-		/* Guard regions are added under this lock alone. */
-		forksafe_vma_lock(vma);
-		treatment = forksafe_plan_choose(&plan, vma);
-		if (treatment != FORKSAFE_LEAVE) {
-			forksafe_vma_exclude(vma, treatment == FORKSAFE_OMIT ||
-					     is_vm_hugetlb_page(vma));
-			any = true;
-		}
+	switch (treatment) {
+	case FORKSAFE_LEAVE_TO_POOL:
+		decline(taking, vma, FORKSAFE_DETAIL_HUGETLB_POOL);
+		return false;
+	case FORKSAFE_LEAVE:
+		return false;
+	case FORKSAFE_SNAPSHOT:
+		if (!snapshot_if_room(taking, vma))
+			return false;
+		break;
+	case FORKSAFE_MUST_SNAPSHOT:
+		/* With no high anchor the child lacks it, as under libibverbs' own protection. */
+		if (has_high_anchor)
+			snapshot_or_fail(taking, vma);
+		break;
+	case FORKSAFE_OMIT:
+		break;
 	}
-	return any || plan.fmm;
+	forksafe_vma_exclude(vma, treatment == FORKSAFE_OMIT || is_vm_hugetlb_page(vma));
+	return true;
+}
+
+/*
+ * The low anchor calls this before the kernel copies the VMAs from @start on. The high
+ * anchor is at @end, which is below @start if there is none. Returns false if it did nothing.
+ */
+bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned long end,
+			 struct forksafe_mm_policy mm_policy)
+{
+	struct forksafe_mm *fmm = mm_with_work();
+	bool has_high_anchor = end >= start, left_behind = !has_high_anchor;
+	struct taking taking = {};
+	struct forksafe_fork *fork;
+	struct vm_area_struct *vma;
+
+	if (!fmm)
+		return false;
+	mmap_assert_write_locked(current->mm);
+	restore_from(fmm, start);
+
+	fork = &fmm->fork;
+	taking.fork = fork;
+	forksafe_plan_init(&taking.plan, fmm, mm_policy);
+	mmgrab(child);
+	fork->child = child;
+	forksafe_marks_freeze(&fmm->marks, true);
+	if (mm_policy.auto_attached)
+		forksafe_dontfork_clear(fmm, start, end);
+
+	for_each_vma_in(vma, current->mm, start, ULONG_MAX)
+		if (treat(&taking, vma, end, has_high_anchor) && vma->vm_start >= end)
+			left_behind = true;
+	if (fork->failure.needed_bytes)
+		fork->killed_last = fork->failure.err == -ENOMEM;
+	if (fork->snapshot)
+		forksafe_snapshot_end(fork->snapshot);
+
+	/* A snapshot that no child will get must not take the room of the rest of the fork. */
+	if (fork->snapshot && (fork->failure.err || list_empty(&fork->snapshot->vmas))) {
+		forksafe_cache_set(&fmm->cache, NULL);
+		forksafe_snapshot_put(fork->snapshot);
+		fork->snapshot = NULL;
+	}
+	if (fork->declined)
+		forksafe_stock_copy_record(fork->declined << PAGE_SHIFT, taking.why);
+	if (left_behind)
+		forksafe_fork_restore_soon();
+	return true;
+}
+
+/*
+ * The kernel has just shared this hugetlb VMA with the child. A page of it can be pinned
+ * all the same: the VMA is below the low anchor, or pin_user_pages_fast() came after the
+ * plan. No thread of the parent can take a write fault yet, so let the child take one.
+ */
+static int unshare_pinned_huge_pages(struct vm_area_struct *vma, struct mm_struct *child)
+{
+	unsigned long address;
+	struct page *page;
+
+	if (!vma->anon_vma || !compat_mm_has_pinned(vma->vm_mm))
+		return 0;
+	for (address = vma->vm_start; address < vma->vm_end;
+	     address += forksafe_vma_page_size(vma)) {
+		cond_resched();
+		if (!forksafe_huge_page_is_pinned(vma, address))
+			continue;
+		if (!(vma->vm_flags & VM_WRITE))
+			return -EACCES;
+		if (compat_get_user_pages(child, address, 1, FOLL_WRITE, &page) <= 0)
+			return -ENOMEM;
+		put_page(page);
+	}
+	return 0;
 }
 
 /* Restores excluded @vma and the child's copy of it, and tells if the child needs its contents. */
@@ -112,114 +305,87 @@ static bool restore_both(const struct forksafe_plan *plan, struct vm_area_struct
 	return false;
 }
 
-/* Returns NULL if nothing below @end needs one. Restores it all, even on failure. */
-static struct forksafe_snapshot *take_snapshot(const struct forksafe_plan *plan,
-					       struct mm_struct *child, unsigned long end,
-					       struct forksafe_snapshot_cache *cache)
-{
-	struct forksafe_snapshot *snapshot = NULL;
-	struct vm_area_struct *vma, *target;
-	int err = 0;
-
-	for_each_vma_in(vma, current->mm, 0, end) {
-		if (!forksafe_vma_is_excluded(vma) || !restore_both(plan, vma, child) || err)
-			continue;
-		snapshot = snapshot ?: forksafe_snapshot_begin(cache);
-		target = is_vm_hugetlb_page(vma) ? NULL : find_vma(child, vma->vm_start);
-		err = snapshot ? forksafe_snapshot_add(snapshot, vma, target) : -ENOMEM;
-	}
-	if (snapshot)
-		forksafe_snapshot_end(snapshot);
-	if (!err)
-		return snapshot;
-
-	/* At once: the rest of the fork would call the OOM killer on the parent. */
-	forksafe_snapshot_put(snapshot);
-	return ERR_PTR(err);
-}
-
-static int map_snapshot(struct forksafe_snapshot *snapshot, struct mm_struct *child)
+/* Finds the part of @snapshot for @vma, going on from *@cursor, which is NULL at first. */
+static bool find_part(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
+		      struct forksafe_vma_snapshot **cursor)
 {
 	struct forksafe_vma_snapshot *part;
-	int err;
 
-	list_for_each_entry(part, &snapshot->vmas, node) {
-		if (forksafe_vma_snapshot_needs_remap(part))
+	if (!snapshot)
+		return false;
+	part = list_prepare_entry(*cursor, &snapshot->vmas, node);
+	list_for_each_entry_continue(part, &snapshot->vmas, node) {
+		if (part->start == vma->vm_start) {
+			*cursor = part;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Restores every VMA below @end, even after an error, and fills the child's wiped ones. */
+static int give_to_child(const struct forksafe_plan *plan, struct forksafe_snapshot *snapshot,
+			 struct mm_struct *child, unsigned long end, int err)
+{
+	struct forksafe_vma_snapshot *part = NULL;
+	struct vm_area_struct *vma;
+	int unshare_err;
+
+	for_each_vma_in(vma, current->mm, 0, end) {
+		if (forksafe_stock_fork_corrupts(vma)) {
+			unshare_err = unshare_pinned_huge_pages(vma, child);
+			err = err ?: unshare_err;
+		}
+		if (!forksafe_vma_is_excluded(vma) || !restore_both(plan, vma, child) || err)
 			continue;
-		err = forksafe_vma_snapshot_map(part, find_vma(child, part->start));
-		if (err)
-			return err;
+		/* Only a failed fork can have left a VMA excluded that this one did not take. */
+		if (!find_part(snapshot, vma, &part))
+			err = -ESTALE;
+		else if (!forksafe_vma_snapshot_needs_remap(part))
+			err = forksafe_insert_pages(find_vma(child, part->start), part->pages);
 	}
-	return 0;
+	return err;
 }
 
-/*
- * After the kernel has copied the VMAs below @end: gives @child what was
- * excluded. Returns the parent if the child is now counted among the users of its
- * snapshot, for forksafe_fork_child_put().
- */
-struct forksafe_mm *forksafe_fork_complete(struct mm_struct *child, unsigned long end,
-					   struct forksafe_mm_policy mm_policy)
+/* The high anchor calls this after the kernel has copied the VMAs below @end. */
+void forksafe_fork_complete(struct mm_struct *child, unsigned long end,
+			    struct forksafe_mm_policy mm_policy)
 {
-	struct forksafe_snapshot *snapshot;
-	struct forksafe_holes *holes;
-	struct forksafe_mm *parent;
+	struct forksafe_mm *fmm = mm_with_work();
+	struct forksafe_child_memory memory = {};
+	unsigned long copied = 0, declined = 0;
 	struct forksafe_plan plan;
-	LIST_HEAD(unmaps);
+	bool own;
 	int err;
 
-	mmap_assert_write_locked(current->mm);
-	forksafe_plan_init(&plan, mm_policy);
-	parent = mm_policy.policy == FORKSAFE_POLICY_SHARE ? plan.fmm : NULL;
-
-	holes = forksafe_holes_list(&plan);
-	snapshot = take_snapshot(&plan, child, end, parent ? &parent->cache : NULL);
-	err = end_fork(plan.fmm, &unmaps);
-	if (IS_ERR(snapshot)) {
-		err = PTR_ERR(snapshot);
-		snapshot = NULL;
-	}
-	if (snapshot && !err)
-		err = map_snapshot(snapshot, child);
-	if (forksafe_child_prepare(child, snapshot, &unmaps, holes, err) || !snapshot)
-		parent = NULL;
-	if (parent) {
-		forksafe_fork_child_get(parent);
-		forksafe_snapshot_cache_set(&parent->cache, snapshot);
-	}
-	forksafe_snapshot_put(snapshot);
-	return parent;
-}
-
-void forksafe_fork_child_get(struct forksafe_mm *parent)
-{
-	forksafe_mm_get(parent);
-	forksafe_snapshot_cache_join(&parent->cache);
-}
-
-void forksafe_fork_child_put(struct forksafe_mm *parent)
-{
-	forksafe_snapshot_cache_leave(&parent->cache);
-	forksafe_mm_put(parent);
-}
-
-static void restore_all(struct forksafe_work *work)
-{
-	if (!current->mm || mmap_write_lock_killable(current->mm))
+	if (!fmm)
 		return;
-	restore_from(0);
-	end_fork(forksafe_mm_find(current->mm), NULL);
-	mmap_write_unlock(current->mm);
-}
+	mmap_assert_write_locked(current->mm);
+	forksafe_plan_init(&plan, fmm, mm_policy);
+	INIT_LIST_HEAD(&memory.unmaps);
 
-/*
- * The kernel gave up a fork with VMAs still excluded. The caller may hold the
- * child's mmap lock, so they are restored on the way back to user space, or
- * failing that by the next fork.
- */
-void forksafe_fork_aborted(void)
-{
-	static struct forksafe_work work = { .run = restore_all };
+	/* The low anchor may be gone, and the state that of an earlier fork which failed. */
+	own = fmm->fork.child == child;
+	if (own) {
+		swap(memory.snapshot, fmm->fork.snapshot);
+		memory.failure = fmm->fork.failure;
+		copied = fmm->fork.copied;
+		declined = fmm->fork.declined;
+	}
+	memory.holes = forksafe_holes_list(&plan);
+	err = give_to_child(&plan, memory.snapshot, child, end, memory.failure.err);
+	memory.failure.err = end_fork(fmm, &memory.unmaps);
+	memory.failure.err = err ?: memory.failure.err;
 
-	forksafe_work_queue_pooled(&work);
+	if (!memory.failure.err && mm_policy.policy == FORKSAFE_POLICY_SHARE &&
+	    (memory.snapshot || declined)) {
+		forksafe_mm_get(fmm);
+		memory.parent = fmm;
+		forksafe_cache_join(&fmm->cache, memory.snapshot ? memory.snapshot->nr_held : 0,
+				    copied, declined);
+	}
+	if (memory.snapshot)
+		forksafe_cache_set(&fmm->cache, memory.parent ? memory.snapshot : NULL);
+	forksafe_child_prepare(child, &memory);
+	forksafe_cache_trim(&fmm->cache, &fmm->marks);
 }

@@ -4,13 +4,10 @@
 
 #include "mm/mm.h"
 
-bool forksafe_fork_has_work(void);
-bool forksafe_fork_begin(unsigned long start, unsigned long end,
+bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned long end,
 			 struct forksafe_mm_policy mm_policy);
-struct forksafe_mm *forksafe_fork_complete(struct mm_struct *child, unsigned long end,
-					   struct forksafe_mm_policy mm_policy);
-void forksafe_fork_aborted(void);
-void forksafe_fork_child_get(struct forksafe_mm *parent);
-void forksafe_fork_child_put(struct forksafe_mm *parent);
+void forksafe_fork_complete(struct mm_struct *child, unsigned long end,
+			    struct forksafe_mm_policy mm_policy);
+void forksafe_fork_restore_soon(void);
 
 #endif /* FORKSAFE_FORK_H */

@@ -24,54 +24,71 @@ static struct forksafe_mm *mm_for_range(const struct forksafe_range *arg)
 	return fmm && READ_ONCE(fmm->policy) ? fmm : ERR_PTR(-ENOTCONN);
 }
 
-static int check_markable(struct forksafe_mm *fmm, unsigned long address,
-			  unsigned long end)
+static int check_markable(struct mm_struct *mm, unsigned long address, unsigned long end,
+			  bool only_if_unsafe)
 {
-	bool protects = forksafe_policy_protects(fmm->policy);
 	struct vm_area_struct *vma;
+	bool unsafe = false;
 
 	/* untagged_addr() extends the sign, so the range may wrap after all. */
 	if (end < address)
 		return -ENXIO;
-	if (protects && !forksafe_anchors_present(fmm))
-		return -ENOTCONN;
 
 	for (; address < end; address = vma->vm_end) {
-		vma = find_vma(fmm->mm, address);
+		vma = find_vma(mm, address);
 		if (!vma || vma->vm_start > address || forksafe_vma_is_anchor(vma))
 			return -ENXIO;
-		if (protects && forksafe_stock_fork_corrupts(vma) &&
-		    !forksafe_anchors_enclose(fmm, vma))
-			return -ERANGE;
+		unsafe |= forksafe_stock_fork_corrupts(vma);
 	}
-	return 0;
+	return only_if_unsafe && !unsafe ? -ENODATA : 0;
 }
 
-int forksafe_ioctl_mark(const struct forksafe_range *arg)
+/* Gives -EAGAIN if the mark is good, but @needs_anchors and there are none. */
+static int try_mark(struct forksafe_mm *fmm, const struct forksafe_range *arg, bool needs_anchors)
 {
-	struct forksafe_mm *fmm = mm_for_range(arg);
 	unsigned long address = compat_untag(arg->address);
 	int err;
 
-	if (IS_ERR(fmm))
-		return PTR_ERR(fmm);
-
 	if (mmap_read_lock_killable(fmm->mm))
 		return -EINTR;
-	err = check_markable(fmm, address, address + arg->length);
+	err = check_markable(fmm->mm, address, address + arg->length,
+			     arg->header.flags & FORKSAFE_MARK_IF_UNSAFE);
+	if (!err && needs_anchors && !forksafe_mm_has_anchors(fmm))
+		err = -EAGAIN;
 	if (!err)
 		err = forksafe_marks_add(&fmm->marks, address, arg->length);
 	mmap_read_unlock(fmm->mm);
 	return err;
 }
 
-int forksafe_ioctl_unmark(const struct forksafe_range *arg)
+int forksafe_ioctl_mark(const struct forksafe_range *arg)
 {
 	struct forksafe_mm *fmm = mm_for_range(arg);
+	int err;
 
 	if (IS_ERR(fmm))
 		return PTR_ERR(fmm);
-	return forksafe_marks_remove(&fmm->marks, compat_untag(arg->address), arg->length);
+	err = try_mark(fmm, arg, forksafe_policy_protects(fmm->policy));
+	if (err != -EAGAIN)
+		return err;
+
+	err = forksafe_anchors_restore(fmm) ?: try_mark(fmm, arg, false);
+	forksafe_anchors_check(fmm);
+	return err;
+}
+
+int forksafe_ioctl_unmark(const struct forksafe_range *arg)
+{
+	unsigned long address = compat_untag(arg->address);
+	struct forksafe_mm *fmm = mm_for_range(arg);
+	int err;
+
+	if (IS_ERR(fmm))
+		return PTR_ERR(fmm);
+	err = forksafe_marks_remove(&fmm->marks, address, arg->length);
+	if (!err)
+		forksafe_mm_unpinned(fmm, address, arg->length);
+	return err;
 }
 
 /* Returns a reference, NULL if @pid is not watched, or an error. */

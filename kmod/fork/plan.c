@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/policy.h"
 #include "base/vma.h"
+#include "compat/limits.h"
 #include "fork/plan.h"
 
 /* Below this, a VMA of its own costs more than sharing saves. */
@@ -62,7 +63,7 @@ static bool next_range(const struct forksafe_plan *plan, struct vm_area_struct *
 		       struct forksafe_page_range *range)
 {
 	*range = (struct forksafe_page_range){ from, vma->vm_end };
-	return plan->fmm && from < vma->vm_end &&
+	return from < vma->vm_end &&
 	       forksafe_marks_first_range(&plan->fmm->marks, forksafe_vma_page_size(vma),
 					  rounding, range);
 }
@@ -80,35 +81,46 @@ static bool marked_throughout(const struct forksafe_plan *plan, struct vm_area_s
 	return next_range(plan, vma, rounding, vma->vm_start, &range) && is_whole(&range, vma);
 }
 
-static bool is_absent(struct page *page)
+/* Returns a reference, or NULL for an absent page, which a fault would take from the pool. */
+static struct page *get_huge_page(struct vm_area_struct *vma, unsigned long address)
 {
+	struct page *page;
+
+	return compat_get_user_pages(vma->vm_mm, address, 1, FOLL_FORCE | FOLL_NO_HOLES,
+				     &page) > 0 ? page : NULL;
+}
+
+static bool huge_page_is_absent(struct vm_area_struct *vma, unsigned long address)
+{
+	struct page *page = get_huge_page(vma, address);
+
+	if (page)
+		put_page(page);
 	return !page;
 }
 
-static bool is_pinned(struct page *page)
+bool forksafe_huge_page_is_pinned(struct vm_area_struct *vma, unsigned long address)
 {
-	return page && compat_page_maybe_pinned(page);
+	struct page *page = get_huge_page(vma, address);
+	bool pinned = page && compat_page_maybe_pinned(page);
+
+	if (page)
+		put_page(page);
+	return pinned;
 }
 
-static bool any_huge_page(struct vm_area_struct *vma, bool (*matches)(struct page *page))
+static bool any_huge_page(struct vm_area_struct *vma,
+			  bool (*matches)(struct vm_area_struct *vma, unsigned long address))
 {
 	unsigned long address;
-	bool found = false;
-	struct page *page;
 
-	for (address = vma->vm_start; address < vma->vm_end && !found;
+	for (address = vma->vm_start; address < vma->vm_end && !fatal_signal_pending(current);
 	     address += forksafe_vma_page_size(vma)) {
-		if (compat_get_user_pages(vma->vm_mm, address, 1, FOLL_FORCE | FOLL_NO_HOLES,
-					  &page) <= 0)
-			page = NULL;
-		found = matches(page);
-		if (page)
-			put_page(page);
-		if (fatal_signal_pending(current))
-			break;
+		if (matches(vma, address))
+			return true;
 		cond_resched();
 	}
-	return found;
+	return false;
 }
 
 /*
@@ -126,9 +138,11 @@ static unsigned long snapshot_budget(struct mm_struct *mm)
 	return pages;
 }
 
-void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_mm_policy mm_policy)
+void forksafe_plan_init(struct forksafe_plan *plan, struct forksafe_mm *fmm,
+			struct forksafe_mm_policy mm_policy)
 {
-	plan->fmm = forksafe_mm_find(current->mm);
+	plan->fmm = fmm;
+	plan->pool_pages = 0;
 	plan->policy = mm_policy.policy;
 	plan->alone = mm_policy.auto_attached && atomic_read(&current->mm->mm_users) == 1;
 	plan->budget = snapshot_budget(current->mm);
@@ -150,14 +164,15 @@ bool forksafe_plan_replaces(const struct forksafe_plan *plan, struct vm_area_str
 
 /*
  * Unmarked pages keep the kernel's copy-on-write, which is atomic and free. But nobody
- * splits the VMAs of a process that has no library, so there a few may come along.
+ * splits the VMAs of a process that has no library, so there a few may come along. They
+ * cost memory that the stock fork does not, and so must stay below 2% of it.
  */
 static bool marked_enough(const struct forksafe_plan *plan, struct vm_area_struct *vma)
 {
-	if (!plan->alone || !plan->fmm)
+	if (!plan->alone)
 		return marked_throughout(plan, vma, FORKSAFE_TOUCHED_PAGES);
 	return forksafe_marks_bytes(&plan->fmm->marks, vma) >=
-	       (vma->vm_end - vma->vm_start) / 4 * 3;
+	       (vma->vm_end - vma->vm_start) / 64 * 63;
 }
 
 enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct vm_area_struct *vma)
@@ -171,17 +186,23 @@ enum forksafe_treatment forksafe_plan_choose(struct forksafe_plan *plan, struct 
 	if (forksafe_stock_fork_corrupts(vma)) {
 		if (next_range(plan, vma, FORKSAFE_TOUCHED_PAGES, vma->vm_start, &range) ||
 		    (compat_mm_has_pinned(vma->vm_mm) && vma->anon_vma &&
-		     any_huge_page(vma, is_pinned)))
-			return FORKSAFE_SNAPSHOT;
+		     any_huge_page(vma, forksafe_huge_page_is_pinned)))
+			return FORKSAFE_MUST_SNAPSHOT;
 		return FORKSAFE_LEAVE;
 	}
 
 	if (!can_snapshot(plan, vma) || vma_pages(vma) > plan->budget || !marked_enough(plan, vma))
 		return FORKSAFE_LEAVE;
-	/* Reading an absent huge page would take one from the node's pool. */
-	if (is_vm_hugetlb_page(vma) ? any_huge_page(vma, is_absent) :
+	if (is_vm_hugetlb_page(vma) ? any_huge_page(vma, huge_page_is_absent) :
 				      compat_has_unflagged_guards(vma))
 		return FORKSAFE_LEAVE;
+
+	/* A job's memory limit has no room set aside for what the kernel copies into the pool. */
+	if (is_vm_hugetlb_page(vma) && (vma->vm_flags & VM_WRITE) &&
+	    plan->pool_pages + vma_pages(vma) <= compat_hugetlb_room(vma)) {
+		plan->pool_pages += vma_pages(vma);
+		return FORKSAFE_LEAVE_TO_POOL;
+	}
 	plan->budget -= vma_pages(vma);
 	return FORKSAFE_SNAPSHOT;
 }
@@ -216,13 +237,13 @@ static void add_spans(struct span_list *list, const struct forksafe_plan *plan,
 	}
 }
 
-static void find_spans(struct span_list *list, enum forksafe_policy policy)
+static void find_spans(struct span_list *list, struct forksafe_mm *fmm)
 {
 	struct vm_area_struct *vma;
 	struct forksafe_plan plan;
 
 	mmap_read_lock(current->mm);
-	forksafe_plan_init(&plan, (struct forksafe_mm_policy){ policy });
+	forksafe_plan_init(&plan, fmm, (struct forksafe_mm_policy){ fmm->policy });
 	for_each_vma_in(vma, current->mm, 0, ULONG_MAX) {
 		if (can_omit(&plan, vma))
 			add_spans(list, &plan, vma, FORKSAFE_WHOLE_PAGES, 0);
@@ -253,7 +274,7 @@ int forksafe_plan_get_spans(struct forksafe_get_spans *arg)
 		list.spans = kvmalloc_array(list.capacity, sizeof(*list.spans), GFP_KERNEL_ACCOUNT);
 		if (!list.spans)
 			return -ENOMEM;
-		find_spans(&list, fmm->policy);
+		find_spans(&list, fmm);
 	}
 	err = forksafe_array_fill(&arg->spans, list.spans, sizeof(*list.spans), list.count);
 	kvfree(list.spans);

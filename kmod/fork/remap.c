@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Makes the changes to a child's VMAs that only the child itself can make, since
- * vm_mmap() and vm_munmap() work on current->mm.
+ * Makes the changes to a child's VMAs that only the child itself can make, mostly
+ * because vm_mmap() and vm_munmap() work on current->mm.
  */
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
@@ -12,10 +12,15 @@
 #include <linux/uaccess.h>
 
 #include "fork/remap.h"
-#include "mm/snapshot.h"
+#include "mm/insert.h"
+#include "mm/mm.h"
 
-/* A replacement keeps these flags of the hugetlb VMA, beyond read and write access. */
-#define INHERITED_FLAGS (VM_EXEC | VM_MAYEXEC | VM_DONTDUMP | VM_SEQ_READ | VM_RAND_READ)
+/*
+ * A replacement gets these flags of the hugetlb VMA in its ->mmap(). With VM_WRITE from
+ * the start, mmap_region() would count it against strict overcommit, as hugetlb memory
+ * never is.
+ */
+#define INHERITED_FLAGS (VM_ACCESS_FLAGS | VM_MAYEXEC | VM_DONTDUMP | VM_SEQ_READ | VM_RAND_READ)
 
 /* This serves a huge page that the parent never touched, or that the child has discarded. */
 static vm_fault_t replacement_fault(struct vm_fault *vmf)
@@ -37,13 +42,14 @@ static int replacement_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct forksafe_vma_snapshot *part = xchg(&file->private_data, NULL);
 
-	if (!part || vma->vm_start != part->start)
+	if (!part || vma->vm_start != part->start || vma_pages(vma) != part->nr_pages)
 		return -EINVAL;
 
 	vma->vm_ops = &replacement_ops;
-	vm_flags_set(vma, VM_DONTEXPAND | VM_MIXEDMAP | (part->vm_flags & INHERITED_FLAGS));
+	vm_flags_set(vma, VM_DONTEXPAND | VM_MIXEDMAP | VM_NORESERVE |
+			  (part->vm_flags & INHERITED_FLAGS));
 	vma->vm_page_prot = vm_get_page_prot(vma->vm_flags);
-	return forksafe_vma_snapshot_map(part, vma);
+	return forksafe_insert_pages(vma, part->pages);
 }
 
 static const struct file_operations replacement_fops = {
@@ -53,31 +59,38 @@ static const struct file_operations replacement_fops = {
 
 static int map_replacement(struct forksafe_vma_snapshot *part)
 {
-	unsigned long prot = (part->vm_flags & VM_READ ? PROT_READ : 0) |
-			     (part->vm_flags & VM_WRITE ? PROT_WRITE : 0);
 	unsigned long address;
 	struct file *file;
 
 	file = anon_inode_getfile("[forksafe-hugetlb]", &replacement_fops, part, O_RDONLY);
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	address = vm_mmap(file, part->start, part->nr_pages << PAGE_SHIFT, prot,
-			  MAP_PRIVATE | MAP_FIXED_NOREPLACE | MAP_NORESERVE, 0);
+	address = vm_mmap(file, part->start, part->nr_pages << PAGE_SHIFT, PROT_NONE,
+			  MAP_PRIVATE | MAP_FIXED_NOREPLACE, 0);
 	fput(file);
 	return IS_ERR_VALUE(address) ? address : 0;
 }
 
-/* vma_dump_size() skips a private VMA that has no anon_vma, so write-fault one page. */
-static void keep_in_core_dumps(const struct forksafe_vma_snapshot *part)
+/*
+ * vma_dump_size() and vma_needs_copy() take a private VMA with no anon_vma for empty, so
+ * this write-faults one page. An anonymous VMA then no longer needs VM_MIXEDMAP, which
+ * would keep it from being locked, merged, grown or registered with userfaultfd.
+ */
+static void make_ordinary(const struct forksafe_vma_snapshot *part)
 {
 	struct mm_struct *mm = current->mm;
+	struct vm_area_struct *vma;
 	struct page *page;
 
-	if (!part->nr_held || mmap_read_lock_killable(mm))
+	if (part->all_zeroes || mmap_write_lock_killable(mm))
 		return;
 	if (compat_get_user_pages(mm, part->start, 1, FOLL_WRITE | FOLL_FORCE, &page) > 0)
 		put_page(page);
-	mmap_read_unlock(mm);
+	/* The child may have unmapped the ends of the VMA, or split it. */
+	for_each_vma_in(vma, mm, part->start, forksafe_vma_snapshot_end(part))
+		if (ANONYMOUS_VMA_TAKES_ANY_PAGE && vma_is_anonymous(vma) && vma->anon_vma)
+			vm_flags_clear(vma, VM_MIXEDMAP);
+	mmap_write_unlock(mm);
 }
 
 bool forksafe_remap_needed(struct forksafe_snapshot *snapshot)
@@ -99,7 +112,7 @@ int forksafe_remap(struct forksafe_snapshot *snapshot)
 		err = forksafe_vma_snapshot_needs_remap(part) ? map_replacement(part) : 0;
 		if (err)
 			return err;
-		keep_in_core_dumps(part);
+		make_ordinary(part);
 	}
 
 	/* schedule_tail() may have stored into a hole. Like it, ignore a bad pointer. */
@@ -124,4 +137,34 @@ void forksafe_child_unmaps_free(struct list_head *unmaps)
 
 	list_for_each_entry_safe(unmap, next, unmaps, node)
 		kfree(unmap);
+}
+
+static unsigned long find_any_anchor(void)
+{
+	unsigned long address = 0;
+	struct vm_area_struct *vma;
+
+	if (mmap_read_lock_killable(current->mm))
+		return 0;
+	for_each_vma_in(vma, current->mm, 0, ULONG_MAX) {
+		if (forksafe_vma_is_anchor(vma)) {
+			address = vma->vm_start;
+			break;
+		}
+	}
+	mmap_read_unlock(current->mm);
+	return address;
+}
+
+/*
+ * vm_munmap() takes the mmap lock itself. So another thread that used MAP_FIXED over an
+ * anchor at this very moment, on an address that it does not own, would lose one page.
+ */
+void forksafe_unmap_anchors(void)
+{
+	unsigned int left = FORKSAFE_NR_ANCHORS;
+	unsigned long address;
+
+	while (left-- && (address = find_any_anchor()))
+		vm_munmap(address, PAGE_SIZE);
 }

@@ -17,5 +17,6 @@ bool forksafe_remap_needed(struct forksafe_snapshot *snapshot);
 int forksafe_remap(struct forksafe_snapshot *snapshot);
 int forksafe_child_unmaps_apply(const struct list_head *unmaps);
 void forksafe_child_unmaps_free(struct list_head *unmaps);
+void forksafe_unmap_anchors(void);
 
 #endif /* FORKSAFE_REMAP_H */

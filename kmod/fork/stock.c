@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Records what the stock fork did with registered memory, to show who would gain. */
+/* Records what the stock fork did with registered memory, to show who would gain and why. */
 #include <linux/sizes.h>
 
 #include "base/counters.h"
 #include "base/taskwork.h"
 #include "base/vma.h"
+#include "fork/room.h"
 #include "fork/stock.h"
 #include "mm/mm.h"
 #include "record/labels.h"
@@ -75,4 +76,24 @@ void forksafe_stock_fork_queue_record(void)
 	static struct forksafe_work work = { .run = assess };
 
 	forksafe_work_queue_pooled(&work);
+}
+
+/* A protected fork has left @bytes to the kernel's copy. The caller holds the mmap lock. */
+void forksafe_stock_copy_record(unsigned long bytes, enum forksafe_detail why)
+{
+	struct forksafe_report *report = forksafe_report_new(FORKSAFE_EVENT_STOCK_FORK);
+
+	forksafe_count(FORKSAFE_COUNTER_FORKS_WASTEFUL, 1);
+	forksafe_count(FORKSAFE_COUNTER_STOCK_COPIED_BYTES, bytes);
+	if (!report)
+		return;
+	report->facts.cause = FORKSAFE_CAUSE_FORK_COPIES;
+	report->facts.detail = why;
+	report->facts.copied_bytes = bytes;
+	if (why == FORKSAFE_DETAIL_NO_ROOM) {
+		report->facts.needed_bytes = bytes;
+		report->facts.limit_bytes = forksafe_memory_limit();
+	}
+	forksafe_labels_read_locked(current->mm, report->facts.labels);
+	forksafe_records_add(report);
 }

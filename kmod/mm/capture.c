@@ -6,7 +6,6 @@
  * The caller's CPUs first do all that they can without waiting for memory. The caller
  * then copies what is left, and reclaims or fails for it on its own account.
  */
-#include <linux/highmem.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -20,15 +19,10 @@
 #define CHUNK_PAGES (CHUNK_BATCHES * BATCH_PAGES)
 /* A first copy takes its pages this many at a time, from the allocator and from the cgroup. */
 #define PAGE_BATCH_ORDER PAGE_ALLOC_COSTLY_ORDER
-/*
- * Past this many copies in a batch, nothing more is mapped early. The cgroup may fill
- * up, and then a failed fork must free its pages, and not ask for page tables.
- */
-#define FEW_COPIES (BATCH_PAGES / 32)
 
-/* Fail the child rather than have the OOM killer choose, perhaps, the parent. */
+/* This fails where GFP_USER would call the OOM killer, so that the kernel can copy instead. */
 #define GFP_COPY_MAYFAIL (GFP_USER | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
-/* A helper has not the job's memory policy, so it keeps to the live page's node. */
+/* A worker lacks the job's memory policy, so it keeps to the node of the parent's page. */
 #define GFP_COPY_NOWAIT (GFP_NOWAIT | __GFP_THISNODE | __GFP_NOWARN)
 
 /**
@@ -37,65 +31,61 @@
  * @live: references to the parent's pages; each is dropped once it is dealt with
  * @memcg: the job's
  * @skip_zeroes: false for hugetlb, whose replacement has no zero page to map
- * @done: for each batch
- * @needs_memory: a batch has made more than a few copies, or could not make one
- * @err: why the early VMA failed
  */
 struct capture {
 	struct forksafe_chunk *chunk;
 	struct page **live;
 	struct mem_cgroup *memcg;
 	bool skip_zeroes;
-	bool done[CHUNK_BATCHES];
-	bool needs_memory;
-	int err;
 };
 
-/* Consecutive pages that one batch has allocated and not yet used. */
+/* These are consecutive pages that one batch has allocated and not yet used. */
 struct page_batch {
 	struct page *pages;
 	unsigned int count;
 };
 
-/* The kernel's memcmp() goes by bytes on some architectures. */
-static bool same_contents(struct page *first, struct page *second)
-{
-	const unsigned long *a = page_address(first), *b = page_address(second);
-	const unsigned long *end = a + PAGE_SIZE / sizeof(*a);
-
-	for (; a < end; a += 8, b += 8)
-		if ((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) |
-		    (a[4] ^ b[4]) | (a[5] ^ b[5]) | (a[6] ^ b[6]) | (a[7] ^ b[7]))
-			return false;
-	return true;
-}
-
+/* A memory error counts as a difference. If it was in the parent's page, the copy meets it too. */
 static bool reuse_earlier(const struct capture *capture, unsigned long i)
 {
 	const struct forksafe_chunk *chunk = capture->chunk;
+	struct page *earlier = chunk->earlier ? chunk->earlier[i] : NULL;
+	bool same;
 
-	if (!chunk->earlier || !chunk->earlier[i])
+	if (!earlier)
 		return false;
 	forksafe_count(FORKSAFE_COUNTER_PAGES_COMPARED, 1);
-	if (!same_contents(capture->live[i], chunk->earlier[i]))
-		return false;
+	same = !compat_pages_differ(capture->live[i], earlier);
+	if (same)
+		chunk->pages[i] = earlier;
 
-	chunk->pages[i] = chunk->earlier[i];
-	if (chunk->may_take_earlier)
+	/* An old page goes before its successor is allocated, unless a child still maps it. */
+	if (chunk->owns_earlier)
 		chunk->earlier[i] = NULL;
-	else
-		get_page(chunk->pages[i]);
-	return true;
+	if (chunk->owns_earlier && !same)
+		put_page(earlier);
+	else if (!chunk->owns_earlier && same)
+		get_page(earlier);
+	return same;
 }
 
-static bool copy_into(const struct capture *capture, unsigned long i, struct page *copy)
+/* Takes @copy over, which may be NULL. */
+static int copy_into(const struct capture *capture, unsigned long i, struct page *copy)
 {
+	int err;
+
 	if (!copy)
-		return false;
-	copy_highpage(copy, capture->live[i]);
+		return -ENOMEM;
+	err = compat_copy_page(copy, capture->live[i]);
+	if (err) {
+		WRITE_ONCE(capture->chunk->bad_address,
+			   capture->chunk->address + (i << PAGE_SHIFT));
+		put_page(copy);
+		return err;
+	}
 	capture->chunk->pages[i] = copy;
 	forksafe_count(FORKSAFE_COUNTER_PAGES_COPIED, 1);
-	return true;
+	return 0;
 }
 
 static struct page *alloc_beside(const struct capture *capture, struct page *live,
@@ -113,110 +103,69 @@ static struct page *alloc_beside(const struct capture *capture, struct page *liv
 	return compat_alloc_pages_for(capture->memcg, node, GFP_COPY_NOWAIT, 0);
 }
 
+/* This may run in a worker. A page that it cannot copy stays in ->live for capture_rest(). */
 static void capture_batch(unsigned long batch, void *data)
 {
 	struct capture *capture = data;
 	unsigned long i = batch * BATCH_PAGES, end = min(i + BATCH_PAGES, capture->chunk->count);
-	unsigned long copies = 0;
+	atomic_long_t *allowed = &capture->chunk->allowance->pages;
+	long copies = 0, most = atomic_long_read(allowed);
 	struct page_batch spare = {};
 	struct page *live;
-	bool copied;
 
 	for (; i < end; i++) {
 		live = capture->live[i];
 		if (!reuse_earlier(capture, i) &&
-		    !(capture->skip_zeroes && same_contents(live, ZERO_PAGE(0)))) {
-			copied = copy_into(capture, i, alloc_beside(capture, live, &spare));
-			if (!copied || ++copies == FEW_COPIES)
-				WRITE_ONCE(capture->needs_memory, true);
-			if (!copied)
+		    (!capture->skip_zeroes || compat_pages_differ(live, ZERO_PAGE(0)))) {
+			if (copies >= most ||
+			    copy_into(capture, i, alloc_beside(capture, live, &spare))) {
+				/* Memory is short, and further tries would fail as well. */
+				most = 0;
 				continue;
+			}
+			copies++;
 		}
 		put_page(live);
 		capture->live[i] = NULL;
 	}
 	while (spare.count)
 		put_page(spare.pages + --spare.count);
-
-	/* Pairs with map_early(). */
-	smp_store_release(&capture->done[batch], true);
+	if (copies)
+		atomic_long_sub(copies, allowed);
 }
 
-/*
- * @vma must be private, which makes the pages read-only, and must have been
- * empty since before anyone could fault on it: vm_insert_pages() does not expect
- * a huge page table entry. Needs the mmap write lock.
- */
-int forksafe_map_pages(struct vm_area_struct *vma, unsigned long address, struct page **pages,
-		       unsigned long nr_pages)
+static int copy_with_reclaim(const struct capture *capture, unsigned long i)
 {
-	unsigned long index, count, left;
-	int err;
+	struct forksafe_allowance *allowance = capture->chunk->allowance;
+	gfp_t gfp = allowance->may_oom ? GFP_USER : GFP_COPY_MAYFAIL;
 
-	for (index = 0; index < nr_pages; index += count ?: 1) {
-		for (count = 0; count < BATCH_PAGES && index + count < nr_pages; count++)
-			if (!pages[index + count])
-				break;
-		if (!count)
-			continue;
-
-		left = count;
-		err = vm_insert_pages(vma, address + (index << PAGE_SHIFT), pages + index, &left);
-		if (err)
-			return err;
-		forksafe_count(FORKSAFE_COUNTER_PAGES_MAPPED, count);
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
-	}
-	return 0;
-}
-
-/* Only the caller can map, and the helpers would stand idle if it did so afterwards. */
-static void map_early(void *data)
-{
-	struct capture *capture = data;
-	struct forksafe_chunk *chunk = capture->chunk;
-	unsigned long first, count;
-
-	for (; chunk->target && !capture->err; chunk->nr_mapped += count) {
-		first = chunk->nr_mapped;
-		count = min(BATCH_PAGES, chunk->count - first);
-		/* Pairs with capture_batch(). */
-		if (!count || !smp_load_acquire(&capture->done[first / BATCH_PAGES]) ||
-		    READ_ONCE(capture->needs_memory))
-			return;
-		capture->err = forksafe_map_pages(chunk->target,
-						  chunk->address + (first << PAGE_SHIFT),
-						  chunk->pages + first, count);
-	}
+	if (fatal_signal_pending(current))
+		return -EINTR;
+	if (atomic_long_dec_return(&allowance->pages) < 0)
+		return -EDQUOT;
+	return copy_into(capture, i, compat_alloc_charged_page(gfp));
 }
 
 /* Drops every live page that is left, even after a failure. */
 static int capture_rest(const struct capture *capture)
 {
 	struct forksafe_chunk *chunk = capture->chunk;
-	int err = capture->err;
+	int err = chunk->bad_address ? -EHWPOISON : 0;
 	unsigned long i;
 
 	for (i = 0; i < chunk->count; i++) {
 		if (capture->live[i]) {
-			if (!err &&
-			    !copy_into(capture, i, compat_alloc_charged_page(GFP_COPY_MAYFAIL)))
-				err = -ENOMEM;
+			err = err ?: copy_with_reclaim(capture, i);
 			put_page(capture->live[i]);
 		}
 		chunk->nr_held += !!chunk->pages[i];
-		if (i % BATCH_PAGES)
-			continue;
-		if (fatal_signal_pending(current))
-			err = err ?: -EINTR;
-		cond_resched();
+		if (i % BATCH_PAGES == 0)
+			cond_resched();
 	}
 	return err;
 }
 
-/* Only these are taken with unmarked pages, which a fault would draw from the pool. */
+/* Only such a VMA is taken with absent pages, which a fault would draw from the pool. */
 static bool may_have_holes(struct vm_area_struct *vma)
 {
 	return !FORK_COPIES_PINNED_HUGETLB && is_vm_hugetlb_page(vma);
@@ -243,7 +192,10 @@ static long get_live_pages(struct vm_area_struct *vma, unsigned long address, un
 	return done;
 }
 
-/* Captures the start of @chunk, in one of the caller's own VMAs. Needs the mmap lock. */
+/*
+ * Captures the start of @chunk, in one of the caller's own VMAs, under the mmap lock.
+ * Returns -EDQUOT if the allowance runs out.
+ */
 int forksafe_capture(struct vm_area_struct *vma, struct forksafe_chunk *chunk)
 {
 	struct capture capture = { .chunk = chunk, .skip_zeroes = !is_vm_hugetlb_page(vma) };
@@ -262,16 +214,15 @@ int forksafe_capture(struct vm_area_struct *vma, struct forksafe_chunk *chunk)
 	if (got > 0) {
 		chunk->count = got;
 		capture.memcg = get_mem_cgroup_from_mm(vma->vm_mm);
-		forksafe_parallel_for(DIV_ROUND_UP(got, BATCH_PAGES), capture_batch, map_early,
-				      &capture);
+		forksafe_parallel_for(DIV_ROUND_UP(got, BATCH_PAGES), capture_batch, &capture);
 		mem_cgroup_put(capture.memcg);
-		map_early(&capture);
 		err = capture_rest(&capture);
 	} else if (got == -EFAULT && may_have_holes(vma)) {
 		next = ALIGN(chunk->address + 1, forksafe_vma_page_size(vma));
 		chunk->count = (next - chunk->address) >> PAGE_SHIFT;
 	} else {
 		err = got;
+		chunk->bad_address = err == -EHWPOISON ? chunk->address : 0;
 	}
 	kvfree(capture.live);
 	return err;

@@ -7,12 +7,15 @@
  * All notifiers of the node share one SRCU domain, so others wait for any that is
  * running. Ours therefore only notes what happened, and leaves the rest to task work.
  */
+#include <linux/file.h>
 #include <linux/hashtable.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
 #include "base/counters.h"
+#include "compat/limits.h"
 #include "mm/mm.h"
 #include "mm/vma_flags.h"
 
@@ -40,7 +43,7 @@ static void free_mm(struct work_struct *work)
 	struct forksafe_mm *fmm = container_of(to_rcu_work(work), struct forksafe_mm, free_work);
 
 	forksafe_marks_clear(&fmm->marks);
-	xa_destroy(&fmm->dontfork_cleared);
+	xa_destroy(&fmm->fork.dontfork_cleared);
 	kvfree(fmm->history);
 	kfree(fmm);
 	/* The unload then drains the workqueue, and so waits for us to return. */
@@ -70,39 +73,76 @@ static struct forksafe_mm *to_fmm(struct mmu_notifier *notifier)
 	return container_of(notifier, struct forksafe_mm, notifier);
 }
 
-static void after_unmap(struct forksafe_work *work)
+/* Drops a child's reference to @parent, and its count among the children. This may sleep. */
+void forksafe_mm_leave_parent(struct forksafe_mm *parent)
+{
+	if (!parent)
+		return;
+	forksafe_cache_leave(&parent->cache);
+	forksafe_mm_put(parent);
+}
+
+static void catch_up(struct forksafe_work *work)
 {
 	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	if (fmm && forksafe_marks_catch_up(&fmm->marks, forksafe_mremap_source().start))
+	if (!fmm)
+		return;
+	if (forksafe_marks_catch_up(&fmm->marks, forksafe_mremap_source().start))
 		forksafe_mremap_clear_dontfork();
+	forksafe_cache_trim(&fmm->cache, &fmm->marks);
+}
+
+static struct forksafe_work catch_up_work = { .run = catch_up };
+
+/* A mark of @fmm has ended. This does not sleep, and may be called from any task. */
+void forksafe_mm_unpinned(struct forksafe_mm *fmm, unsigned long address, unsigned long length)
+{
+	struct forksafe_page_range pages = { address & PAGE_MASK, PAGE_ALIGN(address + length) };
+
+	if (forksafe_cache_unpinned(&fmm->cache, pages) && current->mm == fmm->mm)
+		forksafe_work_queue_pooled(&catch_up_work);
+}
+
+/* Returns whether @pages was an anchor and nothing else. */
+static bool forget_anchors(struct forksafe_mm *fmm, struct forksafe_page_range pages)
+{
+	bool found = false;
+	unsigned int i;
+
+	for (i = 0; i < FORKSAFE_NR_ANCHORS; i++) {
+		if (READ_ONCE(fmm->anchors[i]) - pages.start < pages.end - pages.start) {
+			WRITE_ONCE(fmm->anchors[i], 0);
+			found = true;
+		}
+	}
+	return found && pages.end - pages.start == PAGE_SIZE;
 }
 
 static int range_invalidated(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
 {
-	static struct forksafe_work work = { .run = after_unmap };
 	struct forksafe_mm *fmm = to_fmm(notifier);
 	struct forksafe_history *history = READ_ONCE(fmm->history);
 	bool unmapped = range->event == MMU_NOTIFY_UNMAP;
 	struct forksafe_page_range pages = { range->start, range->end }, moved = {};
-	bool own = current->mm == fmm->mm;
-	unsigned int i;
+	bool own = current->mm == fmm->mm, has_work;
 
 	/* Only the OOM reaper cannot block, and its victim will never fork again. */
 	if (!mmu_notifier_range_blockable(range))
 		return 0;
 
+	if (unmapped && forget_anchors(fmm, pages))
+		return 0;
 	if (own && history && (unmapped || range->event == MMU_NOTIFY_PROTECTION_VMA))
 		forksafe_history_add(history, range->start, range->end, unmapped);
 	if (!unmapped)
 		return 0;
 	if (own && READ_ONCE(fmm->auto_attached))
 		moved = forksafe_mremap_source();
-	for (i = 0; i < FORKSAFE_NR_ANCHORS; i++)
-		if (READ_ONCE(fmm->anchors[i]) - range->start < range->end - range->start)
-			WRITE_ONCE(fmm->anchors[i], 0);
-	if (forksafe_marks_unmapped(&fmm->marks, pages, moved) && own)
-		forksafe_work_queue_pooled(&work);
+	has_work = forksafe_marks_unmapped(&fmm->marks, pages, moved);
+	has_work |= forksafe_cache_unpinned(&fmm->cache, pages);
+	if (has_work && own)
+		forksafe_work_queue_pooled(&catch_up_work);
 	return 0;
 }
 
@@ -111,7 +151,12 @@ static void empty_in_task(struct forksafe_work *work)
 	struct forksafe_mm *fmm = container_of(work, struct forksafe_mm, task_work);
 
 	forksafe_marks_clear(&fmm->marks);
-	forksafe_snapshot_cache_set(&fmm->cache, NULL);
+	forksafe_cache_set(&fmm->cache, NULL);
+	forksafe_mm_leave_parent(fmm->parent);
+	/* A fatal signal may have ended a fork between its anchors. */
+	forksafe_snapshot_put(fmm->fork.snapshot);
+	if (fmm->fork.child)
+		mmdrop(fmm->fork.child);
 	forksafe_mm_put(fmm);
 }
 
@@ -123,11 +168,13 @@ static void empty_in_worker(struct work_struct *work)
 /* The caller has taken @fmm out of the table. This does not sleep. */
 static void retire(struct forksafe_mm *fmm)
 {
-	if (forksafe_marks_ever_used(&fmm->marks) || READ_ONCE(fmm->cache.latest)) {
+	if (forksafe_marks_ever_used(&fmm->marks) || fmm->parent || fmm->fork.child) {
 		forksafe_mm_get(fmm);
 		if (!forksafe_work_queue_pooled(&fmm->task_work))
 			queue_work(forksafe_workqueue, &fmm->empty_work);
 	}
+	if (fmm->policy_file)
+		fput(fmm->policy_file);
 	if (fmm->policy)
 		forksafe_count(FORKSAFE_COUNTER_PROCESSES, -1);
 	mmu_notifier_put(&fmm->notifier);
@@ -220,11 +267,11 @@ static struct forksafe_mm *watch_locked(void)
 		return ERR_PTR(-ENOMEM);
 	fmm->mm = current->mm;
 	fmm->notifier.ops = &notifier_ops;
-	xa_init_flags(&fmm->dontfork_cleared, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&fmm->fork.dontfork_cleared, XA_FLAGS_ACCOUNT);
 	kref_init(&fmm->kref);
 	mutex_init(&fmm->attach_lock);
 	forksafe_marks_init(&fmm->marks);
-	forksafe_snapshot_cache_init(&fmm->cache);
+	forksafe_cache_init(&fmm->cache);
 	fmm->task_work.run = empty_in_task;
 	INIT_WORK(&fmm->empty_work, empty_in_worker);
 	INIT_RCU_WORK(&fmm->free_work, free_mm);
@@ -254,6 +301,29 @@ struct forksafe_mm *forksafe_mm_watch(void)
 	fmm = watch_locked();
 	mmap_write_unlock(current->mm);
 	return fmm;
+}
+
+/* Adds up the pins and the snapshots of the watched mms in @memcg, or in any if it is NULL. */
+unsigned long forksafe_mm_unswappable_pages(struct mem_cgroup *memcg)
+{
+	unsigned long total = 0, pages;
+	struct forksafe_mm *fmm;
+	unsigned int i;
+
+	for (i = 0; i < HASH_SIZE(table); i++) {
+		if (hlist_empty(&table[i]))
+			continue;
+		/* RCU would not keep ->mm valid. */
+		spin_lock(&table_lock);
+		hlist_for_each_entry(fmm, &table[i], node) {
+			pages = atomic64_read(&fmm->mm->pinned_vm) +
+				forksafe_cache_live_pages(&fmm->cache);
+			if (pages && (!memcg || compat_mm_is_under(fmm->mm, memcg)))
+				total += pages;
+		}
+		spin_unlock(&table_lock);
+	}
+	return total;
 }
 
 /* Returns NULL if none is kept. The result is valid while the caller is in ->mm_users. */

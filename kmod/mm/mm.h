@@ -9,9 +9,9 @@
 
 #include "base/hook.h"
 #include "base/taskwork.h"
+#include "mm/cache.h"
 #include "mm/history.h"
 #include "mm/marks.h"
-#include "mm/snapshot.h"
 
 enum forksafe_anchor {
 	FORKSAFE_ANCHOR_LOW,
@@ -25,6 +25,33 @@ struct forksafe_mm_policy {
 	bool auto_attached;
 };
 
+/* This says why a child's memory is incomplete. The last two are zero if they do not apply. */
+struct forksafe_failure {
+	int err;
+	unsigned long needed_bytes;
+	unsigned long bad_address;
+};
+
+/**
+ * struct forksafe_fork - a fork between its two anchors; under the mmap write lock
+ * @child: its mm, with an mmgrab(). NULL unless the flags of VMAs are still to be restored
+ * @snapshot: what the child is to get; or NULL
+ * @failure: why it cannot get all that it needs
+ * @copied: how many pages were copied for @snapshot
+ * @declined: how many pages were left to the kernel, although the plan had chosen them
+ * @dontfork_cleared: the sizes, by first page, of the VMAs whose VM_DONTCOPY it cleared
+ * @killed_last: the last fork that had to take a snapshot had no memory for it
+ */
+struct forksafe_fork {
+	struct mm_struct *child;
+	struct forksafe_snapshot *snapshot;
+	struct forksafe_failure failure;
+	unsigned long copied;
+	unsigned long declined;
+	struct xarray dontfork_cleared;
+	bool killed_last;
+};
+
 /**
  * struct forksafe_mm - what the module keeps for an mm that it watches
  * @node: in the table until the mm ends, or the module unloads
@@ -35,17 +62,17 @@ struct forksafe_mm_policy {
  * @attach_lock: held while @policy is set or anchors are placed; outside the mmap lock
  * @policy: DEFAULT until it is attached; then fixed
  * @auto_attached: the module attached it, so libibverbs may be using MADV_DONTFORK
+ * @policy_file: what anchors map, under a policy that protects; set once. It holds the
+ *	policy, which children inherit with it, and pins the module and the fork hooks
  * @marks_itself: discovery is to leave its registrations alone
  * @discovered: it has been seen to register memory
  * @anchors: their addresses; zero until they are placed, and after an unmap
  * @marks: the ranges that are pinned for DMA
  * @history: NULL unless one is kept; set once
- * @in_fork: a fork has begun to change the flags of VMAs, and has not restored them.
- *	The mmap write lock guards this and the next two
- * @dontfork_cleared: the sizes, by first page, of the VMAs whose VM_DONTCOPY it cleared
- * @dontfork_error: why it could not clear one
+ * @fork: the fork under way
+ * @parent: a reference, if this mm counts among the children of its cache; or NULL
  * @cache: the last fork's snapshot
- * @task_work: frees @marks and @cache, in the task that ends the mm
+ * @task_work: frees @marks, @cache and @parent, in the task that ends the mm
  * @empty_work: does so if task work cannot be queued
  * @free_work: frees the rest, once the table's RCU readers have left
  */
@@ -57,15 +84,15 @@ struct forksafe_mm {
 	struct mutex attach_lock; /* see above */
 	enum forksafe_policy policy;
 	bool auto_attached;
+	struct file *policy_file;
 	bool marks_itself;
 	bool discovered;
 	unsigned long anchors[FORKSAFE_NR_ANCHORS];
 	struct forksafe_marks marks;
 	struct forksafe_history *history;
-	bool in_fork;
-	struct xarray dontfork_cleared;
-	int dontfork_error;
-	struct forksafe_snapshot_cache cache;
+	struct forksafe_fork fork;
+	struct forksafe_mm *parent;
+	struct forksafe_cache cache;
 	struct forksafe_work task_work;
 	struct work_struct empty_work;
 	struct rcu_work free_work;
@@ -83,6 +110,9 @@ struct forksafe_mm *forksafe_mm_find(const struct mm_struct *mm);
 struct forksafe_mm *forksafe_mm_watch(void);
 void forksafe_mm_get(struct forksafe_mm *fmm);
 void forksafe_mm_put(struct forksafe_mm *fmm);
+void forksafe_mm_leave_parent(struct forksafe_mm *parent);
+void forksafe_mm_unpinned(struct forksafe_mm *fmm, unsigned long address, unsigned long length);
+unsigned long forksafe_mm_unswappable_pages(struct mem_cgroup *memcg);
 struct forksafe_history *forksafe_mm_history(const struct mm_struct *mm);
 void forksafe_mm_start_history(const struct forksafe_holes *holes);
 void forksafe_mm_exit(void);

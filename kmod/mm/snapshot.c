@@ -1,19 +1,101 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Snapshots: copies of a parent's pinned pages, which its children map read-only
- * and the kernel's ordinary copy-on-write makes private.
+ * A snapshot holds copies of a parent's pinned pages. Its children map them read-only,
+ * and the kernel's ordinary copy-on-write makes them private.
+ *
+ * A child keeps its pages through its page tables. The snapshot's own references only
+ * let the next fork reuse them. So a page that no child maps any more is memory that the
+ * stock kernel would not hold, and a shrinker frees it under a cgroup's or the node's
+ * pressure.
  */
 #include <linux/overflow.h>
-#include <linux/sched/signal.h>
-#include <linux/slab.h>
 
 #include "base/counters.h"
-#include "mm/capture.h"
+#include "compat/shrinker.h"
 #include "mm/snapshot.h"
 
-static unsigned long vma_snapshot_end(const struct forksafe_vma_snapshot *part)
+static struct kmem_cache *snapshot_slab;
+static struct compat_shrinker reclaim;
+
+/* A list_lru goes by the node of the struct, but a snapshot's pages can be on any. */
+static LIST_HEAD(all_snapshots);
+static DEFINE_SPINLOCK(all_snapshots_lock);
+
+static void count_held(struct forksafe_snapshot *snapshot, long change)
 {
-	return part->start + (part->nr_pages << PAGE_SHIFT);
+	WRITE_ONCE(snapshot->nr_held, snapshot->nr_held + change);
+	forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, change * (long)PAGE_SIZE);
+}
+
+/* Returns how many references it has dropped. With @unmapped, it drops only the last ones. */
+static unsigned long drop_pages(struct page **pages, unsigned long count, bool unmapped)
+{
+	unsigned long dropped = 0, i;
+
+	for (i = 0; i < count; i++) {
+		if (i % BATCH_PAGES == 0)
+			cond_resched();
+		if (!pages[i] || (unmapped && page_ref_count(pages[i]) > 1))
+			continue;
+		put_page(pages[i]);
+		pages[i] = NULL;
+		dropped++;
+	}
+	return dropped;
+}
+
+/* ->nr_held still counts the references that a later snapshot has taken out. */
+static void drop_all(struct forksafe_snapshot *snapshot)
+{
+	struct forksafe_vma_snapshot *part;
+
+	if (!snapshot->nr_held)
+		return;
+	list_for_each_entry(part, &snapshot->vmas, node)
+		drop_pages(part->pages, part->nr_pages, false);
+	count_held(snapshot, -snapshot->nr_held);
+}
+
+/* @range lies in @part. The caller holds the lock, and has seen that there are no users. */
+void forksafe_snapshot_drop_range(struct forksafe_snapshot *snapshot,
+				  struct forksafe_vma_snapshot *part,
+				  struct forksafe_page_range range)
+{
+	lockdep_assert_held(&snapshot->lock);
+	count_held(snapshot, -drop_pages(part->pages + ((range.start - part->start) >> PAGE_SHIFT),
+					 (range.end - range.start) >> PAGE_SHIFT, false));
+}
+
+/* Starts a snapshot, with the caller as its user. It takes the reference to @base over. */
+struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot *base)
+{
+	struct forksafe_snapshot *snapshot;
+
+	snapshot = kmem_cache_alloc_lru(snapshot_slab, &reclaim.lru, GFP_KERNEL_ACCOUNT);
+	if (!snapshot) {
+		forksafe_snapshot_put(base);
+		return NULL;
+	}
+	*snapshot = (struct forksafe_snapshot){ .users = 1, .base = base };
+	kref_init(&snapshot->kref);
+	INIT_LIST_HEAD(&snapshot->vmas);
+	INIT_LIST_HEAD(&snapshot->lru);
+	INIT_LIST_HEAD(&snapshot->list);
+	mutex_init(&snapshot->lock);
+	if (!base)
+		return snapshot;
+
+	mutex_lock(&base->lock);
+	snapshot->owns_base = !base->users++;
+	mutex_unlock(&base->lock);
+	snapshot->cursor = list_first_entry_or_null(&base->vmas, typeof(*snapshot->cursor), node);
+	return snapshot;
+}
+
+static struct forksafe_vma_snapshot *next_part(struct forksafe_snapshot *snapshot,
+					       struct forksafe_vma_snapshot *part)
+{
+	return list_is_last(&part->node, &snapshot->vmas) ? NULL : list_next_entry(part, node);
 }
 
 /* The next chunk ends where a VMA of the base starts or ends. Addresses only rise. */
@@ -25,15 +107,12 @@ static struct forksafe_chunk next_chunk(struct forksafe_snapshot *snapshot,
 		.address = part->start + (index << PAGE_SHIFT),
 		.count = part->nr_pages - index,
 		.pages = part->pages + index,
+		.owns_earlier = snapshot->owns_base,
 	};
 	unsigned long until;
 
-	while (base && vma_snapshot_end(base) <= chunk.address) {
-		if (list_is_last(&base->node, &snapshot->base->vmas))
-			base = NULL;
-		else
-			base = list_next_entry(base, node);
-	}
+	while (base && forksafe_vma_snapshot_end(base) <= chunk.address)
+		base = next_part(snapshot->base, base);
 	snapshot->cursor = base;
 	if (!base)
 		return chunk;
@@ -41,103 +120,97 @@ static struct forksafe_chunk next_chunk(struct forksafe_snapshot *snapshot,
 	until = base->start;
 	if (chunk.address >= base->start) {
 		chunk.earlier = base->pages + ((chunk.address - base->start) >> PAGE_SHIFT);
-		/* No new holder can appear, since it is out of the cache. */
-		chunk.may_take_earlier = kref_read(&snapshot->base->kref) == 1;
-		smp_acquire__after_ctrl_dep(); /* the last holder has finished with it */
-		until = vma_snapshot_end(base);
+		until = forksafe_vma_snapshot_end(base);
 	}
 	chunk.count = min(chunk.count, (until - chunk.address) >> PAGE_SHIFT);
 	return chunk;
 }
 
-static int fill_vma_snapshot(struct forksafe_snapshot *snapshot, struct forksafe_vma_snapshot *part,
-			     struct vm_area_struct *vma, struct vm_area_struct *target)
-{
-	struct forksafe_chunk chunk;
-	unsigned long index;
-	int err = 0;
-
-	for (index = 0; index < part->nr_pages && !err; index += chunk.count) {
-		chunk = next_chunk(snapshot, part, index);
-		chunk.target = index == part->nr_mapped ? target : NULL;
-		err = forksafe_capture(vma, &chunk);
-		part->nr_mapped += chunk.nr_mapped;
-		part->nr_held += chunk.nr_held;
-	}
-	return err;
-}
-
-/* Starts a snapshot. If there is a @cache, it takes that one out and reuses its pages. */
-struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache *cache)
-{
-	struct forksafe_snapshot *snapshot = kzalloc(sizeof(*snapshot), GFP_KERNEL_ACCOUNT);
-
-	if (!snapshot)
-		return NULL;
-	kref_init(&snapshot->kref);
-	INIT_LIST_HEAD(&snapshot->vmas);
-	if (!cache)
-		return snapshot;
-
-	spin_lock(&cache->lock);
-	swap(snapshot->base, cache->latest);
-	spin_unlock(&cache->lock);
-	if (snapshot->base)
-		snapshot->cursor = list_first_entry_or_null(&snapshot->base->vmas,
-							    struct forksafe_vma_snapshot, node);
-	return snapshot;
-}
-
 /*
- * Adds one of the caller's own VMAs, above those added before. @target is the
- * child's copy of it, if there is one. Needs the mmap write locks of both.
+ * Adds one of the caller's own VMAs, above those added before, under the mmap write lock.
+ * A failure adds nothing. See forksafe_capture() for the errors.
  */
 int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
-			  struct vm_area_struct *target)
+			  struct forksafe_allowance *allowance, unsigned long *bad_address)
 {
+	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	struct forksafe_vma_snapshot *part;
-	int err;
+	struct forksafe_chunk chunk;
+	unsigned long index, held = 0;
+	int err = 0;
 
+	/* With nothing to reuse, do not copy what would only be thrown away. */
+	if (!snapshot->base && (long)vma_pages(vma) > atomic_long_read(&allowance->pages))
+		return -EDQUOT;
 	if (vma_pages(vma) > FORKSAFE_MAX_SNAPSHOT_PAGES)
 		return -ENOMEM;
 	part = kvzalloc(struct_size(part, pages, vma_pages(vma)),
-			GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+			allowance->may_oom ? gfp : gfp | __GFP_RETRY_MAYFAIL);
 	if (!part)
 		return -ENOMEM;
 	part->start = vma->vm_start;
 	part->nr_pages = vma_pages(vma);
 	part->vm_flags = vma->vm_flags;
-	list_add_tail(&part->node, &snapshot->vmas);
 
-	err = fill_vma_snapshot(snapshot, part, vma, target);
-	forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, part->nr_held << PAGE_SHIFT);
-	return err;
+	for (index = 0; index < part->nr_pages && !err; index += chunk.count) {
+		chunk = next_chunk(snapshot, part, index);
+		chunk.allowance = allowance;
+		err = forksafe_capture(vma, &chunk);
+		held += chunk.nr_held;
+		*bad_address = chunk.bad_address;
+	}
+	if (err) {
+		drop_pages(part->pages, part->nr_pages, false);
+		kvfree(part);
+		return err;
+	}
+	part->all_zeroes = !held;
+	list_add_tail(&part->node, &snapshot->vmas);
+	snapshot->nr_entries += part->nr_pages;
+	count_held(snapshot, held);
+	return 0;
 }
 
+/* The base's pages go at once, to leave room for what the kernel copies next. */
 void forksafe_snapshot_end(struct forksafe_snapshot *snapshot)
 {
-	forksafe_snapshot_put(snapshot->base);
+	struct forksafe_snapshot *base = snapshot->base;
+
+	list_lru_add_obj(&reclaim.lru, &snapshot->lru);
+	spin_lock(&all_snapshots_lock);
+	list_add_tail(&snapshot->list, &all_snapshots);
+	spin_unlock(&all_snapshots_lock);
+	if (!base)
+		return;
+	mutex_lock(&base->lock);
+	if (!--base->users)
+		drop_all(base);
+	mutex_unlock(&base->lock);
+	forksafe_snapshot_put(base);
 	snapshot->base = NULL;
-	snapshot->cursor = NULL;
+}
+
+/* The child has all its pages, or never will. */
+void forksafe_snapshot_unuse(struct forksafe_snapshot *snapshot)
+{
+	mutex_lock(&snapshot->lock);
+	snapshot->users--;
+	mutex_unlock(&snapshot->lock);
 }
 
 static void free_snapshot(struct kref *kref)
 {
 	struct forksafe_snapshot *snapshot = container_of(kref, struct forksafe_snapshot, kref);
 	struct forksafe_vma_snapshot *part, *next;
-	unsigned long i;
 
-	list_for_each_entry_safe(part, next, &snapshot->vmas, node) {
-		for (i = 0; i < part->nr_pages; i++) {
-			if (part->pages[i])
-				put_page(part->pages[i]);
-			if (i % BATCH_PAGES == 0)
-				cond_resched();
-		}
-		forksafe_count(FORKSAFE_COUNTER_SNAPSHOT_BYTES, -(part->nr_held << PAGE_SHIFT));
+	list_lru_del_obj(&reclaim.lru, &snapshot->lru);
+	spin_lock(&all_snapshots_lock);
+	list_del(&snapshot->list);
+	spin_unlock(&all_snapshots_lock);
+	drop_all(snapshot);
+	list_for_each_entry_safe(part, next, &snapshot->vmas, node)
 		kvfree(part);
-	}
-	kfree(snapshot);
+	kmem_cache_free(snapshot_slab, snapshot);
 }
 
 struct forksafe_snapshot *forksafe_snapshot_get(struct forksafe_snapshot *snapshot)
@@ -147,51 +220,123 @@ struct forksafe_snapshot *forksafe_snapshot_get(struct forksafe_snapshot *snapsh
 	return snapshot;
 }
 
-/* May sleep. Children keep the pages that they map through their page tables. */
+/* This may sleep, unless @snapshot is NULL. */
 void forksafe_snapshot_put(struct forksafe_snapshot *snapshot)
 {
 	if (snapshot)
 		kref_put(&snapshot->kref, free_snapshot);
 }
 
-/* Gives the child what it still lacks of @part. See forksafe_map_pages(). */
-int forksafe_vma_snapshot_map(struct forksafe_vma_snapshot *part, struct vm_area_struct *vma)
+/* Only a look at each page tells whether a child maps it, so every entry counts. */
+static unsigned long entries_to_scan(const struct forksafe_snapshot *snapshot)
 {
-	unsigned long first = part->nr_mapped;
-
-	return forksafe_map_pages(vma, part->start + (first << PAGE_SHIFT), part->pages + first,
-				  part->nr_pages - first);
+	return READ_ONCE(snapshot->nr_held) ? snapshot->nr_entries : 0;
 }
 
-void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache)
+static enum lru_status add_up(struct list_head *item, COMPAT_LRU_WALK_ARGUMENTS, void *total)
 {
-	spin_lock_init(&cache->lock);
+	*(unsigned long *)total += entries_to_scan(list_entry(item, struct forksafe_snapshot, lru));
+	return LRU_SKIP;
 }
 
-void forksafe_snapshot_cache_set(struct forksafe_snapshot_cache *cache,
-				 struct forksafe_snapshot *snapshot)
+static unsigned long count_cached(struct shrinker *shrinker, struct shrink_control *sc)
 {
-	forksafe_snapshot_get(snapshot);
-	spin_lock(&cache->lock);
-	swap(cache->latest, snapshot);
-	spin_unlock(&cache->lock);
+	unsigned long total = 0, all = ULONG_MAX;
+	struct forksafe_snapshot *snapshot;
+
+	if (!compat_shrinks_for_root(sc)) {
+		list_lru_walk_one(&reclaim.lru, sc->nid, sc->memcg, add_up, &total, &all);
+		return all == ULONG_MAX ? SHRINK_EMPTY : total;
+	}
+	if (list_empty(&all_snapshots))
+		return 0;
+	spin_lock(&all_snapshots_lock);
+	list_for_each_entry(snapshot, &all_snapshots, list)
+		total += entries_to_scan(snapshot);
+	spin_unlock(&all_snapshots_lock);
+	return total;
+}
+
+static enum lru_status take_turn(struct list_head *item, COMPAT_LRU_WALK_ARGUMENTS, void *taken)
+{
+	struct forksafe_snapshot *snapshot = list_entry(item, struct forksafe_snapshot, lru);
+
+	if (kref_get_unless_zero(&snapshot->kref))
+		*(struct forksafe_snapshot **)taken = snapshot;
+	return LRU_ROTATE;
+}
+
+/* Returns a reference to the snapshot whose turn it is to be scanned, or NULL. */
+static struct forksafe_snapshot *next_to_scan(struct shrink_control *sc)
+{
+	struct forksafe_snapshot *snapshot = NULL;
+	unsigned long one = 1;
+
+	if (!compat_shrinks_for_root(sc)) {
+		list_lru_walk_one(&reclaim.lru, sc->nid, sc->memcg, take_turn, &snapshot, &one);
+		return snapshot;
+	}
+	spin_lock(&all_snapshots_lock);
+	snapshot = list_first_entry_or_null(&all_snapshots, struct forksafe_snapshot, list);
+	list_rotate_left(&all_snapshots);
+	if (snapshot && !kref_get_unless_zero(&snapshot->kref))
+		snapshot = NULL;
+	spin_unlock(&all_snapshots_lock);
+	return snapshot;
+}
+
+/* Looks at the next @count entries, from where the last scan stopped. */
+static unsigned long drop_unmapped(struct forksafe_snapshot *snapshot, unsigned long count)
+{
+	struct forksafe_vma_snapshot *part = snapshot->scan_vma;
+	unsigned long dropped = 0, step;
+
+	for (; count; count -= step) {
+		part = part ?: list_first_entry(&snapshot->vmas, typeof(*part), node);
+		step = min(count, part->nr_pages - snapshot->scan_index);
+		dropped += drop_pages(part->pages + snapshot->scan_index, step, true);
+		snapshot->scan_index = (snapshot->scan_index + step) % part->nr_pages;
+		if (!snapshot->scan_index)
+			part = next_part(snapshot, part);
+	}
+	snapshot->scan_vma = part;
+	count_held(snapshot, -dropped);
+	return dropped;
+}
+
+static unsigned long scan_cached(struct shrinker *shrinker, struct shrink_control *sc)
+{
+	struct forksafe_snapshot *snapshot = next_to_scan(sc);
+	unsigned long dropped = 0;
+
+	if (!snapshot)
+		return 0;
+	if (mutex_trylock(&snapshot->lock)) {
+		if (!snapshot->users && snapshot->nr_held)
+			dropped = drop_unmapped(snapshot, sc->nr_to_scan);
+		mutex_unlock(&snapshot->lock);
+	}
 	forksafe_snapshot_put(snapshot);
+	return dropped;
 }
 
-void forksafe_snapshot_cache_join(struct forksafe_snapshot_cache *cache)
+int forksafe_snapshot_init(void)
 {
-	spin_lock(&cache->lock);
-	cache->children++;
-	spin_unlock(&cache->lock);
+	int err;
+
+	snapshot_slab = KMEM_CACHE(forksafe_snapshot, SLAB_ACCOUNT);
+	if (!snapshot_slab)
+		return -ENOMEM;
+	reclaim.count = count_cached;
+	reclaim.scan = scan_cached;
+	err = compat_shrinker_register(&reclaim);
+	if (err)
+		kmem_cache_destroy(snapshot_slab);
+	return err;
 }
 
-void forksafe_snapshot_cache_leave(struct forksafe_snapshot_cache *cache)
+void forksafe_snapshot_exit(void)
 {
-	struct forksafe_snapshot *unused = NULL;
-
-	spin_lock(&cache->lock);
-	if (!--cache->children)
-		swap(cache->latest, unused);
-	spin_unlock(&cache->lock);
-	forksafe_snapshot_put(unused);
+	compat_shrinker_unregister(&reclaim);
+	kmem_cache_destroy(snapshot_slab);
 }

@@ -4,10 +4,12 @@
 
 #include <linux/kref.h>
 #include <linux/list.h>
-#include <linux/mm.h>
-#include <linux/spinlock.h>
+#include <linux/mutex.h>
 
-/* The page array must fit one kvmalloc(). */
+#include "base/vma.h"
+#include "mm/capture.h"
+
+/* The page array of one VMA must fit one kvmalloc(). */
 #define FORKSAFE_MAX_SNAPSHOT_PAGES (INT_MAX / sizeof(struct page *) - PAGE_SIZE)
 
 /**
@@ -15,65 +17,75 @@
  * @node: in its snapshot, by address
  * @start: the VMA's address
  * @nr_pages: its size
- * @nr_held: how many of @pages were not NULL when it was taken
- * @nr_mapped: how many, from the first, its child was given while it was taken
  * @vm_flags: its flags
- * @pages: a reference to each; NULL stands for zeroes. No page is written again
+ * @all_zeroes: the child is given no page of it
+ * @pages: a reference to each page, which is never written again. NULL stands for
+ *	zeroes while the snapshot is in use, and later also for a page that was dropped
  */
 struct forksafe_vma_snapshot {
 	struct list_head node;
 	unsigned long start;
 	unsigned long nr_pages;
-	unsigned long nr_held;
-	unsigned long nr_mapped;
 	vm_flags_t vm_flags;
+	bool all_zeroes;
 	struct page *pages[];
 };
 
 /**
- * struct forksafe_snapshot - the VMAs of one fork; fixed once it has ended
+ * struct forksafe_snapshot - the VMAs that one fork has taken
  * @kref: held by the fork, by the child until it starts, and by a cache
- * @vmas: by address
+ * @vmas: by address; fixed once the snapshot has ended
+ * @nr_entries: their size in pages
+ * @lru: where the reclaim of its cgroup finds it, once it has ended
+ * @list: where the reclaim of a NUMA node does
+ * @lock: guards the next four. It nests inside the mmap lock, and outside the marks' mutex
+ * @users: how many need the pages as they are: its own fork until the child has them all,
+ *	and the next fork while it compares. With none, the pages are only a cache
+ * @nr_held: how many references to pages it has
+ * @scan_vma: where the shrinker goes on; NULL for the start
+ * @scan_index: likewise
  * @base: while it is taken, an earlier snapshot whose equal pages it reuses
+ * @owns_base: nobody else uses @base
  * @cursor: the first VMA of @base that can still match
  */
 struct forksafe_snapshot {
 	struct kref kref;
 	struct list_head vmas;
+	unsigned long nr_entries;
+	struct list_head lru;
+	struct list_head list;
+	struct mutex lock; /* see above */
+	unsigned int users;
+	unsigned long nr_held;
+	struct forksafe_vma_snapshot *scan_vma;
+	unsigned long scan_index;
 	struct forksafe_snapshot *base;
+	bool owns_base;
 	struct forksafe_vma_snapshot *cursor;
 };
 
-/**
- * struct forksafe_snapshot_cache - a parent's last snapshot, while it has children
- * @lock: innermost
- * @children: those that got a snapshot and have neither exited nor called exec
- * @latest: what the next fork compares with
- */
-struct forksafe_snapshot_cache {
-	spinlock_t lock; /* guards the rest */
-	unsigned int children;
-	struct forksafe_snapshot *latest;
-};
+static inline unsigned long forksafe_vma_snapshot_end(const struct forksafe_vma_snapshot *part)
+{
+	return part->start + (part->nr_pages << PAGE_SHIFT);
+}
 
-/* The child has no VMA for it, and must make one in its setup. */
+/* The child has no VMA for such a part, and must map one in its setup. */
 static inline bool forksafe_vma_snapshot_needs_remap(const struct forksafe_vma_snapshot *part)
 {
 	return part->vm_flags & VM_HUGETLB;
 }
 
-struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot_cache *cache);
+struct forksafe_snapshot *forksafe_snapshot_begin(struct forksafe_snapshot *base);
 int forksafe_snapshot_add(struct forksafe_snapshot *snapshot, struct vm_area_struct *vma,
-			  struct vm_area_struct *target);
+			  struct forksafe_allowance *allowance, unsigned long *bad_address);
 void forksafe_snapshot_end(struct forksafe_snapshot *snapshot);
+void forksafe_snapshot_unuse(struct forksafe_snapshot *snapshot);
+void forksafe_snapshot_drop_range(struct forksafe_snapshot *snapshot,
+				  struct forksafe_vma_snapshot *part,
+				  struct forksafe_page_range range);
 struct forksafe_snapshot *forksafe_snapshot_get(struct forksafe_snapshot *snapshot);
 void forksafe_snapshot_put(struct forksafe_snapshot *snapshot);
-int forksafe_vma_snapshot_map(struct forksafe_vma_snapshot *part, struct vm_area_struct *vma);
-
-void forksafe_snapshot_cache_init(struct forksafe_snapshot_cache *cache);
-void forksafe_snapshot_cache_set(struct forksafe_snapshot_cache *cache,
-				 struct forksafe_snapshot *snapshot);
-void forksafe_snapshot_cache_join(struct forksafe_snapshot_cache *cache);
-void forksafe_snapshot_cache_leave(struct forksafe_snapshot_cache *cache);
+int forksafe_snapshot_init(void);
+void forksafe_snapshot_exit(void);
 
 #endif /* FORKSAFE_SNAPSHOT_H */

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef FORKSAFE_LIMITS_H
+#define FORKSAFE_LIMITS_H
+
+#include <linux/memcontrol.h>
+
+/**
+ * struct compat_limits - what a memory cgroup and its ancestors allow, in pages
+ * @limiter: the one with the lowest limit, or NULL if none has any
+ * @memory: that limit, or zero
+ * @swap: how much more can be swapped out
+ * @no_shrinkers: snapshots count against @memory, but its reclaim calls no shrinker
+ */
+struct compat_limits {
+	struct mem_cgroup *limiter;
+	unsigned long memory;
+	unsigned long swap;
+	bool no_shrinkers;
+};
+
+struct compat_limits compat_memcg_limits(struct mem_cgroup *memcg);
+bool compat_mm_is_under(struct mm_struct *mm, struct mem_cgroup *ancestor);
+unsigned long compat_hugetlb_room(struct vm_area_struct *vma);
+
+#endif /* FORKSAFE_LIMITS_H */

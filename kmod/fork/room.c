@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Keeps a snapshot from making a job fail later that would have passed on the stock kernel.
+ *
+ * A snapshot is never larger than the kernel's copy, so as a rule it may take all the memory
+ * that it can get. But its pages can be neither swapped nor migrated. Where the kernel's
+ * copy could have made way in one of those ways, half of the scarce memory is kept free.
+ */
+#include <linux/vmstat.h>
+
+#include "compat/limits.h"
+#include "fork/room.h"
+
+static void lower(struct forksafe_room *room, long pages, enum forksafe_detail why)
+{
+	if (pages < room->pages)
+		*room = (struct forksafe_room){ max(pages, 0L), why };
+}
+
+/* With kernelcore=, user pages lie in ZONE_MOVABLE, and a snapshot competes with the kernel. */
+static void spare_kernel_zones(struct forksafe_room *room)
+{
+	struct zone *zones = NODE_DATA(numa_mem_id())->node_zones, *zone;
+	long pages = 0;
+
+	if (!populated_zone(&zones[ZONE_MOVABLE]))
+		return;
+	for (zone = zones; zone < &zones[ZONE_MOVABLE]; zone++)
+		pages += zone_page_state(zone, NR_FREE_PAGES) +
+			 zone_page_state(zone, NR_ZONE_INACTIVE_FILE) +
+			 zone_page_state(zone, NR_ZONE_ACTIVE_FILE) - zone_managed_pages(zone) / 2;
+	lower(room, pages, FORKSAFE_DETAIL_KERNEL_ZONE);
+}
+
+struct forksafe_room forksafe_room_for_snapshot(const struct forksafe_mm *fmm)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	struct compat_limits limits = compat_memcg_limits(memcg);
+	struct forksafe_room room = { LONG_MAX };
+	unsigned long half = min_not_zero(limits.memory, totalram_pages()) / 2;
+
+	if (limits.no_shrinkers)
+		lower(&room, 0, FORKSAFE_DETAIL_NOKMEM);
+	/* Once the living children's own copies could fill the swap, it is of no more use. */
+	if (limits.swap > READ_ONCE(fmm->cache.declined))
+		lower(&room, half - forksafe_mm_unswappable_pages(limits.limiter),
+		      FORKSAFE_DETAIL_SWAP);
+	spare_kernel_zones(&room);
+	mem_cgroup_put(memcg);
+	return room;
+}
+
+/* Returns the lowest limit of the caller's memory cgroups in bytes, or zero. */
+unsigned long forksafe_memory_limit(void)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	unsigned long pages = compat_memcg_limits(memcg).memory;
+
+	mem_cgroup_put(memcg);
+	return pages << PAGE_SHIFT;
+}
