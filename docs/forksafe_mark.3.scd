@@ -71,8 +71,8 @@ value, and then have changed nothing.
 	The process has 2,097,152 marks, or memory is short.
 
 *-ERANGE*
-	On Linux 5.10, the range is private hugetlb memory at a fixed address below
-	1 MiB or above the shared libraries, where it cannot be protected.
+	Module 0.2.0 only, on Linux 5.10: the range is private hugetlb memory at a fixed
+	address below 1 MiB or above the shared libraries.
 
 *-ENOENT*
 	There is no such mark to undo.

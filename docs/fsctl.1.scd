@@ -176,7 +176,8 @@ with *causes*, which has the number of records for each cause.
 
 *forks_unsafe*, *forks_wasteful*, *stock_hidden_bytes*, *stock_copied_bytes*
 	Unprotected forks of registered memory that hid it from the child or exposed
-	the parent to losing it; those that copied it; and the bytes hidden and copied.
+	the parent to losing it; forks that left it to the kernel's copy, under *share*
+	too; and the bytes hidden and copied.
 
 *registrations_missed*
 	Registrations that the module saw but could not mark.

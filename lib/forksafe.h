@@ -29,7 +29,7 @@ int forksafe_is_protected(void);
  * -EOVERFLOW   the range wraps around
  * -ENXIO       part of the range is not mapped
  * -ENOSPC      the process has too many marks
- * -ERANGE      this kernel cannot protect hugetlb memory at that address
+ * -ERANGE      module 0.2.0 cannot protect hugetlb memory at that address
  * -ENOMEM      out of memory
  */
 int forksafe_mark(const void *address, size_t length);
