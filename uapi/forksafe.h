@@ -280,7 +280,8 @@ struct forksafe_mark_entry {
  * struct forksafe_list_marks - ioctl(FORKSAFE_LIST_MARKS)
  * @header: no flags
  * @pid: whose marks, in the caller's pid namespace
- * @policy: out, that process's policy, or DEFAULT if it is not attached
+ * @policy: out, that process's policy, or DEFAULT if it is not attached and has
+ *	inherited none
  * @after_address: zero at first, then from the last entry received
  * @after_length: likewise
  * @after_serial: likewise

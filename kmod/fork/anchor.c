@@ -174,20 +174,26 @@ struct file *forksafe_policy_file_alloc(struct forksafe_mm_policy mm_policy)
 	return file;
 }
 
+/* Returns the policy that protects @fmm, its own or its parent's, or DEFAULT. */
+struct forksafe_mm_policy forksafe_protecting_policy(const struct forksafe_mm *fmm)
+{
+	/* Pairs with protect() in attach.c. */
+	struct file *file = smp_load_acquire(&fmm->policy_file);
+
+	return file ? policy_of(file) : (struct forksafe_mm_policy){};
+}
+
 /* Returns the policy that the caller has from its parent, or DEFAULT. Needs the mmap lock. */
 struct forksafe_mm_policy forksafe_inherited_policy(void)
 {
 	struct forksafe_mm *fmm = forksafe_mm_find(current->mm);
 	struct vm_area_struct *anchor;
-	struct file *file;
 
-	/* Pairs with protect() in attach.c. */
-	file = fmm ? smp_load_acquire(&fmm->policy_file) : NULL;
+	if (fmm && READ_ONCE(fmm->policy_file))
+		return forksafe_protecting_policy(fmm);
 	/* A child that could not run its setup still has its parent's anchors. */
-	anchor = file ? NULL : find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
-	if (anchor)
-		file = anchor->vm_file;
-	return file ? policy_of(file) : (struct forksafe_mm_policy){};
+	anchor = find_anchor(current->mm, FORKSAFE_ANCHOR_LOW);
+	return anchor ? policy_of(anchor->vm_file) : (struct forksafe_mm_policy){};
 }
 
 /* Returns the lowest free page from LOW_ANCHOR_ADDRESS on, but clear of the heap's growth. */

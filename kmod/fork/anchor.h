@@ -5,6 +5,7 @@
 #include "mm/mm.h"
 
 struct file *forksafe_policy_file_alloc(struct forksafe_mm_policy mm_policy);
+struct forksafe_mm_policy forksafe_protecting_policy(const struct forksafe_mm *fmm);
 struct forksafe_mm_policy forksafe_inherited_policy(void);
 
 int forksafe_anchors_place(struct forksafe_mm *fmm, struct file *policy_file);

@@ -150,7 +150,7 @@ int forksafe_ioctl_list_marks(struct forksafe_list_marks *arg)
 		return PTR_ERR_OR_ZERO(fmm);
 	}
 
-	arg->policy = READ_ONCE(fmm->policy);
+	arg->policy = READ_ONCE(fmm->policy) ?: forksafe_protecting_policy(fmm).policy;
 	entries = kvmalloc_array(count, sizeof(*entries), GFP_KERNEL_ACCOUNT);
 	if (entries)
 		count = forksafe_marks_list(&fmm->marks, &after, entries, count);

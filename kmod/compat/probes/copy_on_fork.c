@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The last piece of copying pinned pages at fork. */
+/* This came with the last patch that made fork copy pinned pages. */
 #include <linux/mm.h>
 
 static void *probe(struct mm_struct *mm)
