@@ -54,6 +54,26 @@ bool is_zero(const void *start, size_t length)
 	return !bytes[0] && !memcmp(bytes, bytes + 1, length - 1);
 }
 
+#define STAMP_BYTES 16
+
+void stamp(void *start, size_t length, uint64_t seed)
+{
+	size_t page = PAGE, offset;
+
+	for (offset = 0; offset < length; offset += page)
+		fill((char *)start + offset, STAMP_BYTES, seed);
+}
+
+bool is_stamped(const void *start, size_t length, uint64_t seed)
+{
+	size_t page = PAGE, offset;
+
+	for (offset = 0; offset < length; offset += page)
+		if (!holds((const char *)start + offset, STAMP_BYTES, seed))
+			return false;
+	return true;
+}
+
 void *map_anonymous(size_t length)
 {
 	void *start =

@@ -27,6 +27,9 @@ void fill(void *start, size_t length, uint64_t seed);
 void fill_like(void *start, const void *model, size_t length, uint64_t seed);
 bool holds(const void *start, size_t length, uint64_t seed);
 bool is_zero(const void *start, size_t length);
+/* As fill() and holds(), but for the first words of each page alone, which is much quicker. */
+void stamp(void *start, size_t length, uint64_t seed);
+bool is_stamped(const void *start, size_t length, uint64_t seed);
 
 void *map_anonymous(size_t length);
 /* New anonymous memory in place of the old. @kind has MAP_PRIVATE or MAP_SHARED. */

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A job that has room on the stock stack has room under "share", and one that has
+ * none ends as it would there. FORKSAFE_TEST_MIB gives the size of its buffer.
+ */
+#include <sched.h>
+
+#include "support/backing.h"
+#include "support/cgroup.h"
+#include "support/harness.h"
+#include "support/rdma.h"
+#include "support/swap.h"
+#include "support/worker.h"
+
+#define OVERCOMMIT "/proc/sys/vm/overcommit_memory"
+#define LENGTH (setting("FORKSAFE_TEST_MIB", 16) * (long)MIB)
+/* A pool that has lost this many workers in a row would go on for ever. */
+#define ENDLESS 10
+
+/* The exit codes of the jobs. */
+enum verdict { PASSED, FORK_FAILED, CHILD_FAILED, WRONG_DMA, POOL_LOOPS };
+
+static struct rdma rdma;
+static enum backing backing;
+static char *buffer;
+
+static char *allocate(enum backing kind, size_t length)
+{
+	char *start = map_backing(kind, length);
+
+	require(start);
+	stamp(start, length, 1);
+	return start;
+}
+
+static struct ibv_mr *register_buffer(size_t length)
+{
+	require(rdma.context || rdma_open(&rdma));
+	buffer = allocate(backing, length);
+	return rdma_register(&rdma, buffer, length);
+}
+
+static bool read_buffer(void)
+{
+	return is_stamped(buffer, LENGTH, 1);
+}
+
+static bool overwrite_buffer(void)
+{
+	bool exact = read_buffer();
+
+	stamp(buffer, LENGTH, 2);
+	return exact;
+}
+
+static bool adapter_follows_a_store(struct ibv_mr *mr)
+{
+	struct ibv_mr first_page = *mr;
+
+	first_page.length = PAGE;
+	fill(mr->addr, PAGE, 3);
+	return rdma_sees(&rdma, &first_page, 3);
+}
+
+/* The parent calls @meanwhile, if any, between the fork and the child's @step. */
+static int fork_one(struct ibv_mr *mr, void (*meanwhile)(void), bool (*step)(void))
+{
+	struct worker child = start_worker(step);
+
+	if (child.pid < 0)
+		return FORK_FAILED;
+	if (meanwhile)
+		meanwhile();
+	if (!adapter_follows_a_store(mr))
+		return WRONG_DMA;
+	return ask_worker(&child) && stop_worker(&child) ? PASSED : CHILD_FAILED;
+}
+
+static int child_reads(void)
+{
+	return fork_one(register_buffer(LENGTH), NULL, read_buffer);
+}
+
+static int child_overwrites(void)
+{
+	return fork_one(register_buffer(LENGTH), NULL, overwrite_buffer);
+}
+
+static void pin_as_much_again(void)
+{
+	rdma_register(&rdma, allocate(ANONYMOUS, LENGTH), LENGTH);
+}
+
+static int parent_grows(void)
+{
+	return fork_one(register_buffer(LENGTH), pin_as_much_again, read_buffer);
+}
+
+static int exec_beside_idle_child(void)
+{
+	struct worker idle;
+	struct ibv_mr *mr;
+	pid_t child;
+
+	register_buffer(MIB);
+	idle = start_worker(NULL);
+	mr = register_buffer(LENGTH);
+	child = fork();
+	if (!child) {
+		execl("/bin/true", "true", NULL);
+		_exit(EXIT_SETUP);
+	}
+	if (wait_code(child))
+		return CHILD_FAILED;
+	require(!ibv_dereg_mr(mr) && !munmap(buffer, LENGTH));
+	allocate(ANONYMOUS, 2 * LENGTH);
+	return stop_worker(&idle) ? PASSED : CHILD_FAILED;
+}
+
+static char *commit(size_t length)
+{
+	return mmap(NULL, length, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+/* Commits all that the node allows but for half a buffer. */
+static bool use_up_the_commit_limit(void)
+{
+	size_t most = 0, step;
+	char *taken;
+
+	for (step = MIB * MIB * 16; step >= MIB; step /= 2) {
+		taken = commit(most + step);
+		if (taken != MAP_FAILED) {
+			most += step;
+			require(!munmap(taken, most));
+		}
+	}
+	return commit(most - LENGTH / 2) != MAP_FAILED;
+}
+
+static int child_reads_at_the_commit_limit(void)
+{
+	struct worker hog;
+	cpu_set_t cpu;
+
+	/* The kernel's count is exact only for large requests that come from one CPU. */
+	CPU_ZERO(&cpu);
+	CPU_SET(sched_getcpu(), &cpu);
+	require(!sched_setaffinity(0, sizeof(cpu), &cpu));
+	set(OVERCOMMIT, "2");
+	hog = start_worker(use_up_the_commit_limit);
+	require(ask_worker(&hog));
+	return child_reads();
+}
+
+/* As Python's multiprocessing.Pool, it replaces a worker that dies, and ends if fork() fails. */
+static int pool(void)
+{
+	struct ibv_mr *mr = register_buffer(LENGTH);
+	int lost, verdict;
+
+	for (lost = 0; lost < ENDLESS; lost++) {
+		verdict = fork_one(mr, NULL, read_buffer);
+		if (verdict != CHILD_FAILED)
+			return verdict;
+		stamp(buffer, PAGE, 1);
+	}
+	return POOL_LOOPS;
+}
+
+static bool kernel_copy_corrupts(void)
+{
+	return backing == HUGETLB && !(node_info().features & FORKSAFE_FEATURE_HUGETLB_COPY);
+}
+
+static bool ran_out_of_memory(struct ending ending)
+{
+	return ending.code == 128 + SIGKILL || ending.code == FORK_FAILED;
+}
+
+FIXTURE(room) {
+	bool runs;
+};
+
+FIXTURE_VARIANT(room) {
+	int (*job)(void);
+	enum backing backing;
+	/* The limit, in quarters of the buffer. */
+	long quarters;
+	bool swaps;
+};
+
+/* For a node that is booted with so small a kernelcore= that it holds one buffer alone. */
+FIXTURE_VARIANT_ADD(room, no_limit) { child_reads, ANONYMOUS };
+FIXTURE_VARIANT_ADD(room, child_overwrites) { child_overwrites, ANONYMOUS, 10 };
+FIXTURE_VARIANT_ADD(room, child_overwrites_thp) { child_overwrites, THP, 10 };
+FIXTURE_VARIANT_ADD(room, exec_beside_idle_child) { exec_beside_idle_child, ANONYMOUS, 10 };
+/* The kernel's copy of hugetlb memory comes from the pool, which the cgroup does not count. */
+FIXTURE_VARIANT_ADD(room, hugetlb) { child_reads, HUGETLB, 2 };
+FIXTURE_VARIANT_ADD(room, hugetlb_then_parent_grows) { parent_grows, HUGETLB, 6 };
+FIXTURE_VARIANT_ADD(room, hugetlb_strict_overcommit) { child_reads_at_the_commit_limit, HUGETLB };
+/* The kernel's copy can be swapped out, at the fork or later. */
+FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, true };
+FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, true };
+
+FIXTURE_SETUP(room)
+{
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	self->runs = true;
+	backing = variant->backing;
+	if (variant->swaps)
+		swap_on(LENGTH * 3 / 2);
+}
+
+FIXTURE_TEARDOWN_PARENT(room)
+{
+	if (!self->runs)
+		return;
+	set(OVERCOMMIT, "0");
+	if (variant->swaps)
+		swap_off();
+}
+
+TEST_F(room, is_enough_under_share)
+{
+	long limit = variant->quarters * LENGTH / 4;
+	struct ending stock, share;
+
+	stock = run_in_cgroup("off", limit, variant->job);
+	set(OVERCOMMIT, "0");
+	share = run_in_cgroup("share", limit == NO_LIMIT ? NO_LIMIT : with_allowance(limit),
+			      variant->job);
+	if (kernel_copy_corrupts()) {
+		/* There is no job to keep working, but the failure must not be silent. */
+		EXPECT_EQ(WRONG_DMA, stock.code);
+		EXPECT_TRUE(share.code == PASSED || share.code == CHILD_FAILED ||
+			    ran_out_of_memory(share))
+			TH_LOG("it ended with %d", share.code);
+		return;
+	}
+	ASSERT_EQ(PASSED, stock.code);
+	EXPECT_EQ(PASSED, share.code);
+	EXPECT_EQ(0, share.ooms);
+}
+
+TEST(pool_with_no_room_ends_as_on_stock)
+{
+	struct ending stock, share;
+
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	stock = run_in_cgroup("off", LENGTH * 3 / 2, pool);
+	ASSERT_TRUE(ran_out_of_memory(stock) && stock.ooms);
+	share = run_in_cgroup("share", LENGTH * 3 / 2, pool);
+	EXPECT_TRUE(ran_out_of_memory(share))
+		TH_LOG("it ended with %d", share.code);
+	EXPECT_LT(0, share.ooms);
+}
+
+/* Where the kernel's copy corrupts, there is nothing to fall back on. */
+TEST(pool_with_no_room_for_hugetlb_does_not_loop)
+{
+	long reports = cause_counter(FORKSAFE_CAUSE_OUT_OF_MEMORY);
+	struct ending stock, share;
+
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	backing = HUGETLB;
+	stock = run_in_cgroup("off", LENGTH / 2, pool);
+	share = run_in_cgroup("share", LENGTH / 2, pool);
+	reports = cause_counter(FORKSAFE_CAUSE_OUT_OF_MEMORY) - reports;
+	if (kernel_copy_corrupts()) {
+		EXPECT_EQ(WRONG_DMA, stock.code);
+		EXPECT_TRUE(ran_out_of_memory(share))
+			TH_LOG("it ended with %d", share.code);
+		EXPECT_LT(0, reports);
+	} else {
+		EXPECT_EQ(PASSED, stock.code);
+		EXPECT_EQ(PASSED, share.code);
+	}
+}
+
+TEST_HARNESS_MAIN
