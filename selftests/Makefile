@@ -67,8 +67,10 @@ $(OUTPUT)/compat32_job: jobs/compat32_job.c ../uapi/forksafe.h
 
 # libforksafe comes first, so that its hooks take effect as when it is preloaded.
 $(TEST_GEN_PROGS) $(TEST_GEN_PROGS_EXTENDED): %: %.o $(SUPPORT)
-	$(CC) $(CFLAGS) -o $@ $^ -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
+	$(CC) $(CFLAGS) -o $@ $(filter %.o,$^) $(SUPPORT) -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
 		-Wl,--no-as-needed -lforksafe -Wl,--as-needed -libverbs -ljson-c -ldl
+
+$(OUTPUT)/calls_admin_test: $(patsubst fork/%.c,$(OUTPUT)/%.o,$(wildcard fork/calls/*.c))
 
 $(OUTPUT)/%.so: jobs/libraries/%.c $(SUPPORT)
 	$(CC) $(CFLAGS) -shared -fPIC -o $@ $<

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef SELFTESTS_DIFFERENCES_H
+#define SELFTESTS_DIFFERENCES_H
+
+/*
+ * Every way in which a child of registered memory differs from its twin under "share".
+ * selftests/host/differences keeps the table in docs/fork.md equal to this one.
+ */
+static const struct difference {
+	/* Any of "anonymous", "THP" and "hugetlb", perhaps after "partly marked". */
+	const char *memory;
+	/* "all", or "from" or "before" and a release. */
+	const char *kernels;
+	/* The names of trials, between spaces. */
+	const char *trials;
+	const char *description;
+} differences[] = {
+	{ "anonymous, THP", "all", "rss pagemap",
+	  "Until the child writes a snapshot page, it counts as a file's in the RSS and in `pagemap`" },
+	{ "anonymous, THP", "all", "swap_unwritten move_pages_unwritten mbind_move_unwritten",
+	  "Until then it is neither swapped nor migrated, and `mbind` with `MPOL_MF_STRICT` fails with EIO" },
+	{ "THP", "all", "huge_pages", "Snapshot pages are base pages" },
+	{ "partly marked anonymous, THP, hugetlb", "all", "maps",
+	  "Each marked range is a mapping of its own" },
+	{ "partly marked anonymous, THP", "all", "mremap_grow_all",
+	  "So `mremap` cannot grow a range that crosses its edge, and fails with EFAULT" },
+	{ "partly marked anonymous, THP, hugetlb", "before 6.17", "mremap_move_all",
+	  "Nor can it move such a range" },
+	{ "hugetlb", "all",
+	  "vm_flags huge_pages pagemap munmap_one_page madv_cold proc_mem swap swap_unwritten",
+	  "The mapping is `[forksafe-hugetlb]`, in base pages that need no pool. Calls that refuse huge pages work on it, and pages that the child writes can be swapped" },
+	{ "hugetlb", "all",
+	  "madv_dodump mbind_move_unwritten uffdio_copy uffdio_move_in uffdio_writeprotect",
+	  "`MADV_DODUMP` and `UFFDIO_REGISTER` fail with EINVAL, and its pages are not migrated until they are written" },
+	{ "hugetlb", "all", "mremap_grow_in_place mremap_grow_and_move mremap_grow_all",
+	  "`mremap` refuses to grow it with EFAULT, not EINVAL" },
+};
+
+#endif /* SELFTESTS_DIFFERENCES_H */
