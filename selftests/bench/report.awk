@@ -97,6 +97,8 @@ END {
 	figures("hugetlb, 5/8 of the pool: 1 if it forks", "hugetlb", "succeeded")
 	figures("that fork: ms", "hugetlb", "ms")
 	figures("1 child: ms", "one", "ms")
+	figures("1 child overwrites 64 MiB: peak MiB", "peak", "charged")
+	figures("the same, less what can be reclaimed", "peak", "needed")
 	figures("8 children, every page changed: ms", "changed", "ms")
 	figures("8 children, `hide`: ms", "hide", "ms")
 	figures("8 children, not registered: ms", "unregistered", "ms")
@@ -115,6 +117,10 @@ END {
 	print "\n| Ratio | Measured | Required | Aim | |\n| --- | --- | --- | --- | --- |"
 	at_least("8 children: speed-up", stock("eight", "ms") / ours("eight", "ms"), 6, 12)
 	at_most("their extra memory, in buffers", ours("eight", "buffers"), 1.25, 1.05)
+	# A job must fit into the stock stack's memory, plus 2% and 2 MiB.
+	peak = stock("peak", "needed")
+	verdict("peak memory that is needed, to stock", short(ours("peak", "needed") / peak),
+		"at most " short(1.02 + 2 / peak), ours("peak", "needed") <= 1.02 * peak + 2, 1)
 	at_least("the parent's THP left", ours("eight", "thp"), 1, "")
 	at_least("hugetlb fork succeeds", v["hugetlb forksafe succeeded", 1], 1, "")
 	at_least("1 child: speed-up", stock("one", "ms") / ours("one", "ms"), 1, 1.5)

@@ -4,11 +4,14 @@
  * knows nothing of forksafe, and must run alone in a memory cgroup.
  *
  *   fork CHILDREN MIB same | changed | unregistered | hugetlb
+ *   peak MIB           register that much, and have a child overwrite it
  *   scattered COUNT    register that many separate pages, and fork
  *   register KIB       register and deregister, again and again
  *   cma BYTES          read that much from a child, again and again
  *   plain              fork a small process that has the device open
  */
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,8 +22,9 @@
 #include "support/rdma.h"
 #include "support/util.h"
 #include "support/watch.h"
+#include "support/worker.h"
 
-#define CGROUP_USAGE "/sys/fs/cgroup/bench/memory.current"
+#define CGROUP "/sys/fs/cgroup/bench"
 #define MAX_CHILDREN 8
 #define MAX_SAMPLES 10000
 #define YARDSTICK_LENGTH (64 * KIB)
@@ -32,7 +36,7 @@ static int nr_children;
 
 static double charged_mib(void)
 {
-	return (double)proc_number(CGROUP_USAGE, "") / MIB;
+	return (double)proc_number(CGROUP "/memory.current", "") / MIB;
 }
 
 /* Seconds until the child runs, which is later than fork() returns. Negative on failure. */
@@ -110,6 +114,39 @@ static void bench_scattered(size_t count)
 
 static void *subject;
 static size_t subject_length;
+
+static bool overwrite_subject(void)
+{
+	fill(subject, subject_length, 2);
+	return true;
+}
+
+/* What the job could not give back if its cgroup were full. */
+static double needed_mib(void)
+{
+	int fd = open(CGROUP "/memory.reclaim", O_WRONLY | O_CLOEXEC);
+
+	/* The kernel reclaims all that it can, and then says that this was not enough. */
+	require(fd >= 0 && write(fd, "1T", 2) < 0 && errno == EAGAIN);
+	close(fd);
+	return charged_mib();
+}
+
+/* The job is at its largest when the child has written the last page. */
+static void bench_peak(void)
+{
+	double before = needed_mib();
+	struct worker child;
+
+	subject = map_backing(ANONYMOUS, subject_length);
+	fill(subject, subject_length, 1);
+	rdma_register(&rdma, subject, subject_length);
+	child = start_worker(overwrite_subject);
+	require(ask_worker(&child));
+	printf("charged %f\n", charged_mib() - before);
+	printf("needed %f\n", needed_mib() - before);
+	require(stop_worker(&child));
+}
 
 static double timed_registration(void)
 {
@@ -195,6 +232,9 @@ int main(int argc, char **argv)
 	gate_init(&finished);
 	if (!strcmp(argv[1], "fork") && argc == 5) {
 		bench_fork((int)number, strtoul(argv[3], NULL, 10) * MIB, argv[4]);
+	} else if (!strcmp(argv[1], "peak")) {
+		subject_length = number * MIB;
+		bench_peak();
 	} else if (!strcmp(argv[1], "scattered")) {
 		bench_scattered(number);
 	} else if (!strcmp(argv[1], "register")) {
