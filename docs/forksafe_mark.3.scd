@@ -44,8 +44,9 @@ In a protected process:
   was built with -Bsymbolic-functions. The program's own *madvise*(2) goes through.
 - *ibv_fork_init*() returns 0 at any time, and *ibv_is_fork_initialized*() returns
   IBV_FORK_UNNEEDED.
-- *getenv*(3) tells all but libibverbs that *RDMAV_FORK_SAFE* and *IBV_FORK_SAFE*
-  are set, so that libfabric 1.11 does not abort. The environment is not changed.
+- *getenv*(3) tells libfabric 1.11 and 1.12 that *RDMAV_FORK_SAFE* and
+  *IBV_FORK_SAFE* are set, so that they do not abort. That needs libfabric to be a
+  shared library. Other callers get the truth, and the environment is not changed.
 - libfabric 1.11 and 1.12 alone get EINVAL from *ibv_fork_init*(), since on an EFA
   adapter 1.11.1 to 1.12.1 abort on a 0. This was never tried on such an adapter.
 

@@ -41,7 +41,10 @@ bool caller_is_libibverbs(const void *return_address)
 	return same_object(return_address, libibverbs_function(&any));
 }
 
-/* One of the releases that abort if libibverbs says that fork support is on. */
+/*
+ * One of the releases that abort at a fork unless RDMAV_FORK_SAFE exists, and on EFA also if
+ * libibverbs says that fork support is on. The provider may be a library of its own.
+ */
 bool caller_is_wary_libfabric(const void *return_address)
 {
 	uint32_t (*fi_version)(void);
@@ -52,10 +55,14 @@ bool caller_is_wary_libfabric(const void *return_address)
 	if (!dladdr(return_address, &caller))
 		return false;
 	handle = dlopen(caller.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-	if (!handle)
+	if (!handle) {
+		dlerror();
 		return false;
+	}
 	fi_version = dlsym(handle, "fi_version");
-	found = same_object(return_address, fi_version) &&
+	found = fi_version &&
+		(same_object(return_address, fi_version) ||
+		 same_object(return_address, dlsym(handle, "fi_prov_ini"))) &&
 		(fi_version() == FABRIC_VERSION(1, 11) || fi_version() == FABRIC_VERSION(1, 12));
 	dlclose(handle);
 	return found;

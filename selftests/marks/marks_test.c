@@ -204,6 +204,20 @@ TEST_F(marks, every_way_to_register)
 	EXPECT_EQ(0, LIST());
 }
 
+static bool libfabric_sees_fork_safe(uint32_t minor)
+{
+	void *library = dlopen(text("%s/libfabric_1_11_double.so", test_directory()), RTLD_NOW);
+	int (*sees_fork_safe)(void);
+	bool seen;
+
+	require(library);
+	*(uint32_t *)dlsym(library, "minor_version") = minor;
+	sees_fork_safe = dlsym(library, "sees_fork_safe");
+	seen = sees_fork_safe();
+	dlclose(library);
+	return seen;
+}
+
 TEST_F(marks, observe_marks_but_promises_nothing)
 {
 	struct rdma rdma;
@@ -213,19 +227,26 @@ TEST_F(marks, observe_marks_but_promises_nothing)
 		SKIP(return, "no RDMA device");
 	EXPECT_EQ(0, forksafe_is_protected());
 	EXPECT_EQ(-EOPNOTSUPP, forksafe_mark(self->pages, PAGE));
-	EXPECT_EQ(NULL, getenv("RDMAV_FORK_SAFE"));
+	EXPECT_FALSE(libfabric_sees_fork_safe(11));
 	rdma_register(&rdma, self->pages, PAGE);
 	EXPECT_EQ(1, LIST());
 	EXPECT_EQ(NULL, anchor_address(1));
 }
 
-TEST_F(marks, fork_safe_variable_is_not_inherited)
+TEST_F(marks, only_old_libfabric_sees_the_fork_safe_variable)
 {
 	char **variable;
+	uint32_t minor;
 
-	EXPECT_NE(NULL, getenv("RDMAV_FORK_SAFE"));
+	for (minor = 10; minor <= 19; minor++)
+		EXPECT_EQ(minor == 11 || minor == 12, libfabric_sees_fork_safe(minor));
+	EXPECT_EQ(NULL, getenv("RDMAV_FORK_SAFE"));
 	for (variable = environ; *variable; variable++)
 		EXPECT_LACKS(*variable, "RDMAV_FORK_SAFE=");
+
+	setenv("RDMAV_FORK_SAFE", "mine", 1);
+	EXPECT_STREQ("mine", getenv("RDMAV_FORK_SAFE"));
+	EXPECT_TRUE(libfabric_sees_fork_safe(19));
 }
 
 TEST_F(marks, libfabric_1_11_is_told_that_nothing_is_hidden)

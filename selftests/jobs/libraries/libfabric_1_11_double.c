@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /*
- * Makes the call of libfabric 1.11.1's efa_check_fork_enabled(), which the real
- * library makes on an EFA adapter only.
+ * Makes the calls with which libfabric's EFA provider learns of fork support, as any release.
+ * The real library makes most of them on an EFA adapter only.
  */
 #include <infiniband/verbs.h>
+#include <stdlib.h>
 
 uint32_t fi_version(void);
 int fork_support_is_on(void);
+int sees_fork_safe(void);
 
 uint32_t minor_version;
 
@@ -18,4 +20,9 @@ uint32_t fi_version(void)
 int fork_support_is_on(void)
 {
 	return ibv_fork_init() != EINVAL;
+}
+
+int sees_fork_safe(void)
+{
+	return !!getenv("RDMAV_FORK_SAFE");
 }
