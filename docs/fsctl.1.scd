@@ -7,7 +7,7 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 
 # SYNOPSIS
 
-*fsctl run* [*--policy* _NAME_] [*--*] _COMMAND_...++
+*fsctl run* [*--policy* _NAME_] [*--exec*] [*--*] _COMMAND_...++
 *fsctl explain* [*--pid* _PID_] [*--job* _ID_] [*--follow*] [*--json*] [*--all*] [_FILE_...]++
 *fsctl doctor* [_PID_] [*--json*]++
 *fsctl stats* [*--json* | *--prometheus* | *--watch*]++
@@ -21,11 +21,25 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 
 *run*
 	Runs _COMMAND_ and its descendants on this node under a policy: *off*,
-	*observe*, *copy*, *share* (the default) or *hide*. It adds libforksafe to
-	*LD_PRELOAD* and sets *FORKSAFE_POLICY*. Signals, the standard streams and
-	the exit status pass through. If the module is missing or closed to the user,
-	or the node's policy is *off*, it says so once and runs _COMMAND_ unchanged.
-	See *REPORTS DURING A JOB*.
+	*observe*, *copy*, *share* or *hide*. The default is *FORKSAFE_POLICY*, or else
+	*share*. It adds libforksafe to *LD_PRELOAD* and sets *FORKSAFE_POLICY*.
+	Signals, the standard streams and the exit status pass through. If the module
+	is missing or closed to the user, or the node's policy is *off*, it says so once
+	and runs _COMMAND_ unchanged. See *REPORTS DURING A JOB*.
+
+	*--exec*
+		_COMMAND_ takes fsctl's place and pid, and is not its child. Another process
+		reports from beside it, so the last report may come after _COMMAND_ has ended,
+		and what is reported only if the job fails is left to *explain*. The init of a
+		pid namespace, or a subreaper, gets no reports.
+
+	*--report-only*
+		For a launcher's plugin, such as Slurm's, and with no _COMMAND_. fsctl's parent
+		has started a job on the descriptor that is fsctl's standard input. Standard
+		output is a socket. fsctl leaves a reporter behind, writes the library's path to
+		the socket, and exits. Within 5 s of that parent's end, the launcher sends one
+		byte, which is zero if it ended well. The reporter shuts the socket down once it
+		has printed all.
 
 *explain*
 	Shows recorded failures, oldest first, with one report for each problem. Then
@@ -259,6 +273,10 @@ apply, or is not known, is left out.
 		The name of a GPU's device node that the owner has mapped.
 
 # ENVIRONMENT
+
+*FORKSAFE_POLICY*
+	The policy of *run*, if it has no *--policy*. An unknown one is ignored, with
+	a warning.
 
 *NO_COLOR*
 	Output to a terminal is coloured unless this is set and not empty, or *TERM* is

@@ -1,22 +1,68 @@
 // SPDX-License-Identifier: MIT
-/* fsctl run */
+/*
+ * fsctl run. Once its arguments are right, the command runs whatever else goes wrong: with
+ * less of forksafe, or with none.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
-#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "ctl/cmd/commands.h"
+#include "ctl/job/detach.h"
+#include "ctl/job/inherit.h"
 #include "ctl/job/reporter.h"
 #include "ctl/job/supervise.h"
 #include "ctl/module/words.h"
 #include "lib/policy.h"
+#include "lib/preload.h"
 
-/* Next to this program first, so that a build tree or a moved prefix works. */
+struct job {
+	char **command;
+	enum forksafe_policy policy;
+	int device;
+	/* A process can lead one job only. If fsctl's already does, the command leads this one. */
+	bool led_by_command;
+};
+
+static struct supervisor supervisor;
+
+/* Like say(), but a closed pipe or a full file does not kill what is to become the command. */
+static PRINTF_LIKE(1) void warn(const char *format, ...)
+{
+	sighandler_t on_pipe = signal(SIGPIPE, SIG_IGN), on_size = signal(SIGXFSZ, SIG_IGN);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsay(format, arguments);
+	va_end(arguments);
+	signal(SIGPIPE, on_pipe);
+	signal(SIGXFSZ, on_size);
+}
+
+static NORETURN void exec_command(char **command)
+{
+	int error;
+
+	execvp(command[0], command);
+	error = errno;
+	warn("cannot run \"%s\": %s", printable(command[0]).text, strerror(error));
+	_exit(error == ENOENT ? EXIT_RUN_NOT_FOUND : EXIT_RUN_CANNOT_EXECUTE);
+}
+
+static NORETURN void run_unchanged(char **command, const char *reason)
+{
+	warn("%s; running the command unchanged", reason);
+	exec_command(command);
+}
+
+/* Next to this program first, so that a build tree or a moved prefix works. May return NULL. */
 static char *find_library(void)
 {
 	char *program = realpath("/proc/self/exe", NULL), *found = NULL;
@@ -27,7 +73,17 @@ static char *find_library(void)
 		found = realpath(beside, NULL);
 	}
 	free(program);
-	return found ?: realpath(LIBDIR "/" LIBRARY_SONAME, NULL);
+	found = found ?: realpath(LIBDIR "/" LIBRARY_SONAME, NULL);
+
+	if (!found)
+		warn("cannot find %s in %s; running without it", LIBRARY_SONAME, LIBDIR);
+	else if (strpbrk(found, PRELOAD_SEPARATORS))
+		warn("cannot preload \"%s\", whose path has a space or a colon; running without it",
+		     printable(found).text);
+	else
+		return found;
+	free(found);
+	return NULL;
 }
 
 static void set_variable(const char *name, const char *value)
@@ -39,144 +95,182 @@ static void set_variable(const char *name, const char *value)
 /* After the user's own: a sanitizer's runtime, for one, must come first. */
 static void preload_library(void)
 {
-	const char *others = getenv("LD_PRELOAD") ?: "";
+	char *others = must(strdup(getenv(PRELOAD_VARIABLE) ?: ""));
 	char *library = find_library(), *list;
 
-	if (!library)
-		die(EXIT_ERROR, "cannot find %s in %s: run \"make install-tools\"", LIBRARY_SONAME,
-		    LIBDIR);
-	if (strpbrk(library, " :"))
-		die(EXIT_ERROR,
-		    "cannot preload \"%s\": install it in a path with no space or colon",
-		    printable(library).text);
-
-	if (!strstr(others, library)) {
+	if (library) {
+		preload_remove_library(others);
 		if (asprintf(&list, "%s%s%s", others, *others ? ":" : "", library) < 0)
 			must(NULL);
-		set_variable("LD_PRELOAD", list);
+		set_variable(PRELOAD_VARIABLE, list);
 		free(list);
 	}
 	free(library);
+	free(others);
 }
 
-/* The other ranks' failures matter only while a report or a total waits for them. */
-static bool wait_for_signal(struct reporter *reporter, const struct supervisor *supervisor)
+/* A slip in the variable must not fail a job that has waited for hours. */
+static enum forksafe_policy policy_from_environment(void)
 {
-	struct pollfd watched[] = {
-		{ .fd = supervisor->signals, .events = POLLIN },
-		{ .fd = reporter->own.fd, .events = POLLIN },
-		{ .fd = reporter->gather.active ? reporter->others.fd : -1, .events = POLLIN },
-	};
+	const char *name = getenv(POLICY_VARIABLE) ?: "";
+	enum forksafe_policy policy = policy_from_name(name);
 
-	if (poll(watched, ARRAY_SIZE(watched), gather_timeout(&reporter->gather)) > 0)
-		reporter_read(reporter);
-	return watched[0].revents;
+	if (!policy && *name)
+		warn("ignoring %s, which must be %s", POLICY_VARIABLE, POLICY_CHOICES);
+	return policy ?: FORKSAFE_POLICY_SHARE;
 }
 
-/* The first rank to fail is often the first to end, and only it can count the rest. */
-static void wait_for_other_ranks(struct reporter *reporter, const struct supervisor *supervisor)
+/* Does not return if there can be no job. */
+static void start_job(struct job *job)
 {
-	gather_extend(&reporter->gather);
-	while (gather_timeout(&reporter->gather) && !wait_for_signal(reporter, supervisor))
-		;
+	int policy;
+
+	job->device = device_try_open();
+	if (job->device < 0)
+		run_unchanged(job->command, device_open_problem(-job->device));
+	policy = device_start_job(job->device, job->policy);
+	job->led_by_command = policy == -EBUSY;
+	if (job->led_by_command)
+		return;
+	if (policy < 0)
+		run_unchanged(job->command,
+			      phrase("cannot start a job: %s", strerror(-policy)).text);
+	if (policy != (int)job->policy)
+		run_unchanged(job->command, "this node's policy is off");
 }
 
-/* Once a rank has failed, its launcher kills the rest: also the one that has yet to print. */
-static void let_others_print(const struct supervisor *supervisor)
+/* Runs in the child, whose descriptor is the parent's too. */
+static void start_job_in_command(void *argument)
 {
-	struct pollfd signals = { .fd = supervisor->signals, .events = POLLIN };
+	const struct job *job = argument;
+	int policy = job->led_by_command ? device_start_job(job->device, job->policy) : 0;
 
-	poll(&signals, 1, 2 * GATHER_LONGEST_MS);
+	if (policy < 0)
+		warn("cannot start a job: %s", strerror(-policy));
 }
 
-static int supervise_job(int device, char **command)
+static NORETURN void run_without_reports(char **command, int error)
 {
-	struct supervisor supervisor = {};
+	warn("cannot watch the command: %s; running it without reports", strerror(error));
+	exec_command(command);
+}
+
+/* Our exit would kill the command, so an error in reporting ends only the reports. */
+static void outlive_error(void)
+{
+	supervise_to_the_end(&supervisor);
+}
+
+static NORETURN void run_as_child(struct job *job)
+{
 	struct reporter reporter;
-	bool ended = false;
+	int side;
 
-	reporter_start(&reporter, device);
-	supervise_start(&supervisor, command);
-	while (!ended) {
-		bool signalled = wait_for_signal(&reporter, &supervisor);
+	reporter_start(&reporter, job->device);
+	side = supervise_fork(&supervisor, start_job_in_command, job);
+	if (side < 0)
+		run_without_reports(job->command, -side);
+	if (!side)
+		exec_command(job->command);
 
-		/* A SIGKILL may be right behind any signal. */
-		if (signalled || !gather_timeout(&reporter.gather))
-			reporter_flush(&reporter, false);
-		ended = signalled && supervise_step(&supervisor);
-		if (signalled && supervisor.last_signal == SIGTERM) {
+	atexit(outlive_error);
+	while (supervisor.child) {
+		reporter_work_until(&reporter, supervisor.signals);
+		supervise_step(&supervisor);
+		if (supervisor.last_signal == SIGTERM) {
 			/* A launcher ends its ranks when the job has failed. */
 			reporter_flush(&reporter, reporter_is_one_rank(&reporter));
 			reporter_sum_up(&reporter);
 		}
 	}
-
-	reporter_read(&reporter);
-	reporter_flush(&reporter, supervisor.status);
-	if (reporter.reports && reporter_is_one_rank(&reporter))
-		wait_for_other_ranks(&reporter, &supervisor);
-	reporter_sum_up(&reporter);
-	if (supervisor.status && reporter_leaves_to_others(&reporter))
-		let_others_print(&supervisor);
-	problems_free(&reporter.problems);
-	return supervise_exit_code(&supervisor);
+	reporter_finish(&reporter, supervisor.status, supervisor.signals);
+	supervise_to_the_end(&supervisor);
 }
 
-/* Keeps our descriptors off a closed standard stream, which stays closed for the command. */
-static void occupy_standard_streams(void)
+static NORETURN void run_in_place(const struct job *job)
 {
-	int fd;
+	int is_subreaper = 0, err = 0;
 
-	do
-		fd = open("/", O_RDONLY | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	/* The command would get the orphaned reporter for a child, and might wait for it. */
+	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+	if (getpid() == 1 || is_subreaper)
+		warn("the command adopts orphans; running it without reports");
+	/* Otherwise the job that this process already leads has a reporter. */
+	else if (!job->led_by_command)
+		err = detach_reporter(job->device, getpid(), -1);
+	if (err)
+		run_without_reports(job->command, -err);
+	exec_command(job->command);
+}
+
+/* For a launcher's plugin, which has started the job itself. fsctl(1) has the protocol. */
+static int report_only(void)
+{
+	int device = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	int launcher = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), err;
+	char *library;
+
+	if (!device_is_open_on(device))
+		usage_error("--report-only needs %s as standard input", FORKSAFE_DEVICE);
+	err = detach_reporter(device, getppid(), launcher);
+	if (err)
+		die(EXIT_ERROR, "cannot watch the command: %s", strerror(-err));
+	library = find_library();
+	fputs(library ?: "", stdout);
+	free(library);
+	return EXIT_OK;
 }
 
 static int run_main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "policy", required_argument, NULL, 'p' },
+		{ "exec", no_argument, NULL, 'e' },
+		{ "report-only", no_argument, NULL, 'r' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	enum forksafe_policy wish = FORKSAFE_POLICY_SHARE;
-	char **command;
-	int device;
+	bool in_place = false, only_reports = false;
+	struct job job = {};
+	int option;
 
-	while (next_option(argc, argv, options) == 'p')
-		wish = parse_policy(optarg);
+	while ((option = next_option(argc, argv, options)) != -1) {
+		if (option == 'p')
+			job.policy = parse_policy(optarg);
+		in_place |= option == 'e';
+		only_reports |= option == 'r';
+	}
+	if (only_reports && argc > 2)
+		usage_error("--report-only takes no command and no other option");
+	if (only_reports)
+		return report_only();
 	if (optind == argc)
 		usage_error("a command to run is needed");
-	command = argv + optind;
+	job.command = argv + optind;
+	job.policy = job.policy ?: policy_from_environment();
 
 	occupy_standard_streams();
-	device = device_try_open();
-	if (device < 0) {
-		say("%s; running the command unchanged", device_open_problem(-device));
-		exec_command(command);
-	}
-	if (device_start_job(device, wish) != wish) {
-		say("this node's policy is off; running the command unchanged");
-		exec_command(command);
-	}
-
+	start_job(&job);
 	/* The job's policy is in the kernel; the variable is for ranks on other nodes. */
-	set_variable(POLICY_VARIABLE, policy_name(wish));
-	if (wish != FORKSAFE_POLICY_OFF)
+	set_variable(POLICY_VARIABLE, policy_name(job.policy));
+	if (job.policy != FORKSAFE_POLICY_OFF)
 		preload_library();
-	return supervise_job(device, command);
+	if (in_place)
+		run_in_place(&job);
+	run_as_child(&job);
 }
 
 const struct command run_command = {
 	.name = "run",
 	.summary = "run a job with safe forks and explained faults",
-	.help = "usage: fsctl run [--policy NAME] [--] COMMAND...\n\n"
+	.help = "usage: fsctl run [--policy NAME] [--exec] [--] COMMAND...\n\n"
 		"Runs COMMAND and its descendants under a policy, and explains their failed CMA\n"
 		"calls and their crashes on bad buffers on standard error. Needs no root. Without\n"
 		"the module, runs COMMAND unchanged.\n\n"
-		"  --policy NAME  " POLICY_CHOICES "; the default is share\n\n"
+		"  --policy NAME  " POLICY_CHOICES "; the default is\n"
+		"                 " POLICY_VARIABLE ", or else share\n"
+		"  --exec         COMMAND takes fsctl's place and pid, and is not its child; the\n"
+		"                 last report may then come after COMMAND has ended\n\n"
 		"Exits as COMMAND does, or with 125 if fsctl itself fails, 126 if COMMAND cannot\n"
 		"be executed, and 127 if it is not found.\n",
 	.run = run_main,

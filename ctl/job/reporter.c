@@ -6,6 +6,7 @@
  * rank fails also reads the other ranks' records, so all of them see the same
  * problems, and the one whose job has a problem's first record speaks for all.
  */
+#include <poll.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -34,7 +35,8 @@ bool reporter_is_one_rank(const struct reporter *reporter)
 	return reporter->others.fd >= 0;
 }
 
-bool reporter_leaves_to_others(const struct reporter *reporter)
+/* Whether it knows of a problem that another rank's fsctl is to print. */
+static bool leaves_to_others(const struct reporter *reporter)
 {
 	size_t i;
 
@@ -99,7 +101,7 @@ static void drain(struct reporter *reporter, struct record_stream *stream,
 }
 
 /* The others' last, so that none that is older than one of ours is still unread. */
-void reporter_read(struct reporter *reporter)
+static void read_records(struct reporter *reporter)
 {
 	drain(reporter, &reporter->own, take_own);
 	if (reporter_is_one_rank(reporter))
@@ -154,4 +156,51 @@ void reporter_sum_up(struct reporter *reporter)
 		    reporter->own.missed - reporter->missed);
 	reporter->unreported = 0;
 	reporter->missed = reporter->own.missed;
+}
+
+/* The other ranks' failures matter only while a report or a total waits for them. */
+static bool wait_and_read(struct reporter *reporter, int event)
+{
+	struct pollfd watched[] = {
+		{ .fd = event, .events = POLLIN },
+		{ .fd = reporter->own.fd, .events = POLLIN },
+		{ .fd = reporter->gather.active ? reporter->others.fd : -1, .events = POLLIN },
+	};
+
+	if (poll(watched, ARRAY_SIZE(watched), gather_timeout(&reporter->gather)) > 0)
+		read_records(reporter);
+	return watched[0].revents;
+}
+
+void reporter_work_until(struct reporter *reporter, int event)
+{
+	bool happened;
+
+	do {
+		happened = wait_and_read(reporter, event);
+		/* A SIGKILL may be right behind the event. */
+		if (happened || !gather_timeout(&reporter->gather))
+			reporter_flush(reporter, false);
+	} while (!happened);
+}
+
+void reporter_finish(struct reporter *reporter, bool failed, int event)
+{
+	struct pollfd interruption = { .fd = event, .events = POLLIN };
+
+	read_records(reporter);
+	reporter_flush(reporter, failed);
+
+	/* The first rank to fail is often the first to end, and only it can count the rest. */
+	if (reporter->reports && reporter_is_one_rank(reporter)) {
+		gather_extend(&reporter->gather);
+		while (gather_timeout(&reporter->gather) && !wait_and_read(reporter, event))
+			;
+	}
+	reporter_sum_up(reporter);
+
+	/* Once a rank has failed, its launcher kills the rest, even one that has yet to print. */
+	if (failed && leaves_to_others(reporter))
+		poll(&interruption, 1, 2 * GATHER_LONGEST_MS);
+	problems_free(&reporter->problems);
 }

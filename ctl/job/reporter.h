@@ -24,12 +24,13 @@ struct reporter {
 void reporter_start(struct reporter *reporter, int device);
 /* Whether the job has had a failure, and has shown itself to be one rank of many. */
 bool reporter_is_one_rank(const struct reporter *reporter);
-/* Whether it knows of a problem that another rank's fsctl is to print. */
-bool reporter_leaves_to_others(const struct reporter *reporter);
-void reporter_read(struct reporter *reporter);
+/* Prints reports as they fall due, until the descriptor @event is readable. */
+void reporter_work_until(struct reporter *reporter, int event);
 /* Prints the problems that are new. Those that a stack may survive, only if the job @failed. */
 void reporter_flush(struct reporter *reporter, bool failed);
 /* Prints totals, and what is not shown. A second call repeats nothing. */
 void reporter_sum_up(struct reporter *reporter);
+/* The job has ended. This may wait 1.5 s for other ranks, or until @event is readable. */
+void reporter_finish(struct reporter *reporter, bool failed, int event);
 
 #endif /* FORKSAFE_CTL_JOB_REPORTER_H */

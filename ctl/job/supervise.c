@@ -4,170 +4,161 @@
  * difference: signals reach it once, and its stops and its end become ours.
  */
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/job/inherit.h"
 #include "ctl/job/supervise.h"
-#include "ctl/module/words.h"
 #include "ctl/util/error.h"
 
-void exec_command(char **command)
+/* The parent returns once the child has called @prepare. */
+static int fork_and_prepare(void (*prepare)(void *), void *argument)
 {
-	int error;
+	pid_t parent = getpid();
+	int ends[2], child;
+	char byte;
 
-	execvp(command[0], command);
-	error = errno;
-	say("cannot run \"%s\": %s", printable(command[0]).text, strerror(error));
-	_exit(error == ENOENT ? EXIT_RUN_NOT_FOUND : EXIT_RUN_CANNOT_EXECUTE);
+	if (pipe2(ends, O_CLOEXEC))
+		return -errno;
+	child = fork();
+	if (child < 0)
+		child = -errno;
+	if (!child) {
+		/* SIGKILL cannot be passed on, so the kernel does it. */
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		/* A child that is the init of a new pid namespace sees no parent. */
+		if (getppid() && getppid() != parent)
+			_exit(EXIT_RUN_FAILED);
+		prepare(argument);
+	}
+	close(ends[1]);
+	while (child > 0 && read(ends[0], &byte, 1) > 0)
+		;
+	close(ends[0]);
+	return child;
 }
 
-static sigset_t only(int number)
+int supervise_fork(struct supervisor *supervisor, void (*prepare)(void *), void *argument)
+{
+	struct inheritance inheritance;
+	sigset_t all;
+
+	sigfillset(&all);
+	*supervisor = (struct supervisor){ .signals = signalfd(-1, &all, SFD_CLOEXEC) };
+	if (supervisor->signals < 0)
+		return -errno;
+
+	inheritance_take(&inheritance);
+	supervisor->child = fork_and_prepare(prepare, argument);
+	if (supervisor->child <= 0) {
+		close(supervisor->signals);
+		inheritance_restore(&inheritance);
+		return supervisor->child;
+	}
+
+	close_inherited_files();
+	/* It comes after the command, which must have got whatever the witness sees. */
+	witness_start(&supervisor->witness, supervisor->child);
+	return 1;
+}
+
+/* Has the signal's default effect on fsctl. raise() would refuse those that libc reserves. */
+static void suffer(int number)
 {
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, number);
-	return set;
-}
-
-/* SIGKILL cannot be passed on, so the kernel does it. */
-static pid_t fork_dependant(void)
-{
-	pid_t parent = getpid(), pid = fork();
-
-	if (pid < 0)
-		die(EXIT_ERROR, "cannot fork: %s", strerror(errno));
-	if (!pid && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
-		_exit(EXIT_RUN_FAILED);
-	return pid;
-}
-
-/*
- * A signal to our process group has reached the command already, and mpirun
- * takes a second SIGINT as an order to abort. Nothing in a signal tells whom it
- * was sent to, so an idle member of the group is asked if it got one too.
- */
-static NORETURN void be_witness(int socket)
-{
-	const struct timespec now = {};
-	unsigned char byte;
-
-	prctl(PR_SET_NAME, "signal-witness");
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
-	close(STDERR_FILENO);
-	while (read(socket, &byte, 1) == 1) {
-		sigset_t asked = only(byte);
-
-		byte = sigtimedwait(&asked, NULL, &now) > 0;
-		if (write(socket, &byte, 1) != 1)
-			break;
-	}
-	_exit(EXIT_OK);
-}
-
-static int start_witness(void)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
-		die(EXIT_ERROR, "cannot make a socket pair: %s", strerror(errno));
-	if (!fork_dependant()) {
-		close(ends[0]);
-		be_witness(ends[1]);
-	}
-	close(ends[1]);
-	return ends[0];
-}
-
-static bool reached_child_already(const struct supervisor *supervisor, int number)
-{
-	unsigned char byte = number;
-
-	return send(supervisor->witness, &byte, 1, MSG_NOSIGNAL) == 1 &&
-	       read(supervisor->witness, &byte, 1) == 1 && byte &&
-	       getpgid(supervisor->child) == getpgrp();
-}
-
-void supervise_start(struct supervisor *supervisor, char **command)
-{
-	/* An ignored SIGCHLD would lose the exit status. */
-	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-	sigset_t all, before;
-
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &before);
-	supervisor->signals = signalfd(-1, &all, SFD_CLOEXEC);
-	if (supervisor->signals < 0)
-		die(EXIT_ERROR, "cannot watch signals: %s", strerror(errno));
-
-	/* The command first: what the witness sees, the command must have got. */
-	supervisor->child = fork_dependant();
-	if (!supervisor->child) {
-		signal(SIGCHLD, on_child);
-		sigprocmask(SIG_SETMASK, &before, NULL);
-		exec_command(command);
-	}
-	supervisor->witness = start_witness();
-
-	/* The other end of a pipe must see the command close it. */
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
-}
-
-static void suffer(int number)
-{
-	sigset_t set = only(number);
-
 	signal(number, SIG_DFL);
-	raise(number);
+	kill(getpid(), number);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-/* Deals with one signal. Returns 1 once the command has ended. */
-int supervise_step(struct supervisor *supervisor)
+static void stop_with_child(const struct supervisor *supervisor, int number)
 {
-	struct signalfd_siginfo info;
-	int number, status;
+	sigset_t pending;
 
-	if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info))
-		return 0;
-	number = (int)info.ssi_signo;
-	supervisor->last_signal = number;
-	if (number != SIGCHLD) {
-		/* Our own report to a closed pipe raises a SIGPIPE. */
-		if (!reached_child_already(supervisor, number) && (pid_t)info.ssi_pid != getpid())
-			kill(supervisor->child, number);
-		return 0;
-	}
-
-	if (waitpid(supervisor->child, &status, WNOHANG | WUNTRACED) <= 0)
-		return 0;
-	if (!WIFSTOPPED(status)) {
-		supervisor->status = status;
-		return 1;
-	}
+	/* Stopping would discard a SIGCONT that the child has yet to get. */
+	sigpending(&pending);
+	if (sigismember(&pending, SIGCONT))
+		return;
 	/* Whoever sent SIGSTOP to the command alone will not continue us. */
-	if (WSTOPSIG(status) != SIGSTOP)
-		suffer(WSTOPSIG(status));
-	return 0;
+	if (number == SIGSTOP && !witness_can_watch(&supervisor->witness, supervisor->child))
+		return;
+	witness_watch_command(&supervisor->witness, true);
+	suffer(number);
+	witness_watch_command(&supervisor->witness, false);
 }
 
-/* Does not return if a signal ended the command. */
-int supervise_exit_code(const struct supervisor *supervisor)
+/* As a container's init, fsctl also gets the orphans. */
+static void reap_children(struct supervisor *supervisor)
 {
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
+		if (pid != supervisor->child)
+			continue;
+		if (WIFSTOPPED(status)) {
+			stop_with_child(supervisor, WSTOPSIG(status));
+		} else {
+			supervisor->status = status;
+			supervisor->child = 0;
+		}
+	}
+}
+
+static void pass_on(const struct supervisor *supervisor, const struct signalfd_siginfo *info)
+{
+	pid_t sender = (pid_t)info->ssi_pid, target = supervisor->child;
+	int number = (int)info->ssi_signo;
+	bool to_group;
+
+	/* Our own report to a closed pipe raises a SIGPIPE. */
+	if (sender == getpid() || sender == supervisor->witness.pid)
+		return;
+	to_group = witness_saw(&supervisor->witness, number);
+	if (to_group && getpgid(supervisor->child) == getpgrp())
+		return;
+	/* The command means its parent, as when a server tells that it is ready. */
+	if (!to_group && sender == supervisor->child)
+		target = getppid();
+
+	if (target && info->ssi_code == SI_QUEUE)
+		sigqueue(target, number, (union sigval){ .sival_ptr = (void *)info->ssi_ptr });
+	else if (target)
+		kill(target, number);
+}
+
+void supervise_step(struct supervisor *supervisor)
+{
+	struct signalfd_siginfo info;
+
+	if (read(supervisor->signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	supervisor->last_signal = (int)info.ssi_signo;
+	/* The kernel's own SIGCHLD has a positive code, and may have merged with a sent one. */
+	if (info.ssi_signo != SIGCHLD || info.ssi_code <= 0)
+		pass_on(supervisor, &info);
+	if (info.ssi_signo == SIGCHLD)
+		reap_children(supervisor);
+}
+
+/* It skips exit(), in which a preloaded leak checker could change the code. */
+void supervise_to_the_end(struct supervisor *supervisor)
+{
+	while (supervisor->child)
+		supervise_step(supervisor);
 	if (WIFEXITED(supervisor->status))
-		return WEXITSTATUS(supervisor->status);
+		_exit(WEXITSTATUS(supervisor->status));
 
 	/* Our core would overwrite the command's. */
 	prctl(PR_SET_DUMPABLE, 0);
 	suffer(WTERMSIG(supervisor->status));
 	/* The init of a pid namespace survives its own signals. */
-	return 128 + WTERMSIG(supervisor->status);
+	_exit(128 + WTERMSIG(supervisor->status));
 }

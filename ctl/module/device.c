@@ -85,13 +85,22 @@ void device_set_node(int fd, struct forksafe_node *node)
 	call_failed("set the node's policy");
 }
 
-enum forksafe_policy device_start_job(int fd, enum forksafe_policy wish)
+bool device_is_open_on(int fd)
+{
+	struct forksafe_info info = { .header.size = sizeof(info) };
+
+	return !ioctl(fd, FORKSAFE_GET_INFO, &info);
+}
+
+int device_start_job(int fd, enum forksafe_policy wish)
 {
 	struct forksafe_start_job job = { .header.size = sizeof(job), .policy = wish };
 
-	if (ioctl(fd, FORKSAFE_START_JOB, &job))
+	if (!ioctl(fd, FORKSAFE_START_JOB, &job))
+		return (int)job.policy;
+	if (errno == ENOTTY)
 		call_failed("start a job");
-	return job.policy;
+	return -errno;
 }
 
 static size_t read_counters(int fd, unsigned int flags, __u64 *values, size_t capacity)

@@ -16,7 +16,9 @@ int device_open(void);
 
 struct forksafe_info device_info(int fd);
 void device_set_node(int fd, struct forksafe_node *node);
-enum forksafe_policy device_start_job(int fd, enum forksafe_policy wish);
+bool device_is_open_on(int fd);
+/* Returns the policy that the job got, or a negative errno value. */
+int device_start_job(int fd, enum forksafe_policy wish);
 
 /* The first counters are gauges: they can fall as well as rise. */
 #define NR_GAUGES (FORKSAFE_COUNTER_SNAPSHOT_BYTES + 1)

@@ -27,6 +27,7 @@ _fsctl_run() {
 			[[ ${COMP_WORDS[first + 1]} == = ]] && ((first++))
 			((first += 2))
 			;;
+		--exec) ((first++)) ;;
 		--)
 			((first++))
 			break
@@ -38,7 +39,7 @@ _fsctl_run() {
 	if ((first > COMP_CWORD)); then
 		_fsctl_offer "$policies"
 	elif ((first == COMP_CWORD)) && [[ $current == -* && $previous != -- ]]; then
-		_fsctl_offer --policy --help
+		_fsctl_offer --policy --exec --help
 	elif declare -F _command_offset >/dev/null; then
 		_command_offset "$first"
 	elif ((first == COMP_CWORD)) && [[ $current != */* ]]; then

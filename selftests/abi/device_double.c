@@ -3,6 +3,7 @@
  * Preloaded into fsctl in place of /dev/forksafe, so that one run shows every field and
  * name that it can print. DOUBLE=absent, closed or old makes it a device of that kind,
  * and DOUBLE=flood gives it a record a second for 3,000 seconds.
+ * An idle one has no records, a full one starts no job, and a broken one cannot be read.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -40,7 +42,7 @@ int open(const char *path, int flags, ...)
 		return openat(AT_FDCWD, path, flags & ~O_CREAT, 0);
 	if (is("absent") || is("closed"))
 		return fail(is("absent") ? ENOENT : EACCES);
-	device = openat(AT_FDCWD, "/dev/null", flags, 0);
+	device = eventfd(!is("idle"), EFD_CLOEXEC);
 	return device;
 }
 
@@ -66,7 +68,7 @@ static void give_record(struct forksafe_read_records *request)
 		.needed_bytes = 1, .limit_bytes = 1,
 	};
 
-	give(&request->records, n < NR_VALUES, &record, sizeof(record));
+	give(&request->records, n < NR_VALUES && !is("idle"), &record, sizeof(record));
 }
 
 /* One in ten is of an unprotected fork. */
@@ -102,6 +104,9 @@ int ioctl(int fd, unsigned long request, ...)
 		return syscall(SYS_ioctl, fd, request, argument);
 	if (is("old"))
 		return fail(ENOTTY);
+	if ((is("full") && request == FORKSAFE_START_JOB) ||
+	    (is("broken") && request == FORKSAFE_READ_RECORDS))
+		return fail(ENOMEM);
 
 	if (request == FORKSAFE_GET_INFO)
 		((struct forksafe_info *)argument)->policy = FORKSAFE_POLICY_OBSERVE;

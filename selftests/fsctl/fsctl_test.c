@@ -54,6 +54,8 @@ TEST(bad_arguments)
 		{ "stats >/dev/full", 1, "cannot write" },
 		{ "run", 125, "a command to run is needed" },
 		{ "run --policy frob true", 125, "unknown policy" },
+		{ "run --report-only true", 125, "takes no command" },
+		{ "run --report-only </dev/null", 125, "needs /dev/forksafe as standard input" },
 		{ "run /dev/null", 126, "Permission denied" },
 		{ "run /no/such/program", 127, "No such file" },
 	};
@@ -187,6 +189,28 @@ TEST(run_reports_its_own_job_only)
 	EXPECT_CONTAINS(beside->out, "the job failed");
 	EXPECT_STREQ("", beside->err);
 	EXPECT_LACKS(shell("fsctl run --policy off fabric_job unmapped")->err, "forksafe:");
+}
+
+/* The reporter holds the pipe open until it has printed. */
+TEST(run_exec_keeps_the_pid_and_reports)
+{
+	struct outcome *job = shell("sh -c 'exec fsctl run --exec sh -c \"echo pid \\$((\\$\\$ - $$));"
+				    "exec fault_job unmapped\"' 2>&1 | cat");
+
+	EXPECT_CONTAINS(job->out, "pid 0\n");
+	EXPECT_EQ(1, occurrences(job->out, "forksafe:"));
+	EXPECT_CONTAINS(job->out, ": unmapped\n");
+}
+
+/* As in a Slurm task. The inner job's report shows that it is a job of its own. */
+TEST(run_works_in_a_process_that_leads_a_job)
+{
+	struct outcome *job = shell("fsctl run --exec --policy off fsctl run --policy copy "
+				    "fault_job unmapped");
+
+	EXPECT_EXIT(0, job);
+	EXPECT_EQ(1, occurrences(job->err, "forksafe:"));
+	EXPECT_CONTAINS(job->err, ": unmapped\n");
 }
 
 TEST(marks_lists_all_of_a_process)

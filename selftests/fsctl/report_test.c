@@ -189,13 +189,14 @@ TEST(probe_is_only_listed)
 
 /*
  * fsctl is stopped until the failure and a signal are both waiting, so it has had
- * no time to gather. The command answers the signal by killing it.
+ * no time to gather. The command answers the signal by killing it. A subshell sends
+ * the signal, since the command's own would be meant for fsctl's parent.
  */
 TEST(report_goes_before_a_signal_is_passed_on)
 {
 	struct outcome *job = shell("fsctl run bash -c 'trap \"kill -KILL $PPID\" USR1;"
 				    "kill -STOP $PPID; fault_job unmapped;"
-				    "kill -USR1 $PPID; kill -CONT $PPID; while :; do :; done'");
+				    "(kill -USR1 $PPID; kill -CONT $PPID); while :; do :; done'");
 
 	EXPECT_EXIT(128 + SIGKILL, job);
 	EXPECT_EQ(1, reports_in(job->err));

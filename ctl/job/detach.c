@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Reporting from beside a job. The reporter is neither the job's parent nor its child, and is
+ * in another session, so the job keeps its pid, its signals and its exit status. The price is
+ * that nobody waits for the last report, unless the launcher does.
+ */
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ctl/job/detach.h"
+#include "ctl/job/inherit.h"
+#include "ctl/job/reporter.h"
+#include "ctl/util/error.h"
+
+/* A launcher may hold the task for unfinished until its cgroup is empty, and we are in that. */
+#define LAUNCHER_MS 5000
+
+static bool launcher_says_failed(int launcher)
+{
+	struct pollfd verdict = { .fd = launcher, .events = POLLIN };
+	char failed;
+
+	return launcher >= 0 && poll(&verdict, 1, LAUNCHER_MS) > 0 &&
+	       read(launcher, &failed, 1) == 1 && failed;
+}
+
+static NORETURN void report(struct reporter *reporter, int leader_pidfd, int launcher)
+{
+	close_inherited_files();
+	reporter_work_until(reporter, leader_pidfd);
+	reporter_finish(reporter, launcher_says_failed(launcher), -1);
+	/* Others may have copies of this end, so closing it would not be seen. */
+	shutdown(launcher, SHUT_RDWR);
+	_exit(EXIT_OK);
+}
+
+/* Returns 1 in the caller, 0 in an orphan, or a negative errno value. */
+static int fork_orphan(void)
+{
+	pid_t child = fork();
+	int status;
+
+	if (child < 0)
+		return -errno;
+	if (child)
+		return waitpid(child, &status, 0) == child && status ? -EAGAIN : 1;
+	setsid();
+	child = fork();
+	if (child)
+		_exit(child < 0);
+	return 0;
+}
+
+int detach_reporter(int device, pid_t leader, int launcher)
+{
+	int leader_pidfd = (int)syscall(SYS_pidfd_open, leader, 0), side;
+	struct inheritance inheritance;
+	struct reporter reporter;
+
+	if (leader_pidfd < 0)
+		return -errno;
+	reporter_start(&reporter, device);
+	inheritance_take(&inheritance);
+	side = fork_orphan();
+	if (!side)
+		report(&reporter, leader_pidfd, launcher);
+	inheritance_restore(&inheritance);
+	close(leader_pidfd);
+	return side < 0 ? side : 0;
+}
