@@ -109,7 +109,7 @@ install-tools: tools
 	install -Dm644 packaging/completion/fsctl.bash $(DESTDIR)$(BASHDIR)/fsctl
 	install -Dm644 -t $(DESTDIR)$(ZSHDIR) packaging/completion/_fsctl
 	install -Dm644 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/Makefile \
-		packaging/slurm/spank_forksafe.c
+		packaging/slurm/spank_forksafe.c packaging/slurm/preload.h
 	install -m755 -t $(DESTDIR)$(DATADIR)/forksafe/slurm packaging/slurm/task-prolog
 	$(FILL_IN) packaging/slurm/epilog.in >build/epilog
 	install -m755 -t $(DESTDIR)$(DATADIR)/forksafe/slurm build/epilog

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # Slurm loads only plugins that were built for its own release, so each site builds this one.
-# It needs the headers of Slurm 23.11 or later, and an installed forksafe with its own.
+# It needs the headers of Slurm, and an installed forksafe with its own.
 PREFIX ?= /usr/local
 PLUGINDIR ?= $(PREFIX)/lib/slurm
 FSCTL ?= $(or $(shell command -v fsctl),$(error fsctl is not in PATH: install it, or set FSCTL))
@@ -9,8 +9,9 @@ CFLAGS ?= -O2 -g
 .PHONY: install clean
 .DELETE_ON_ERROR:
 
-spank_forksafe.so: spank_forksafe.c
-	$(CC) -DFSCTL='"$(FSCTL)"' $(CPPFLAGS) -std=gnu11 -Wall -Wextra \
+spank_forksafe.so: spank_forksafe.c preload.h
+	$(CC) -DFSCTL='"$(FSCTL)"' -D_GNU_SOURCE $(CPPFLAGS) -std=gnu11 \
+		-Wall -Wextra -Wno-unused-parameter \
 		-Werror=implicit-function-declaration $(if $(WERROR),-Werror) $(CFLAGS) \
 		$(LDFLAGS) -shared -fPIC -o $@ $<
 

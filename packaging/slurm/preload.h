@@ -1,0 +1,1 @@
+../../lib/preload.h
