@@ -151,6 +151,10 @@ install-selftests: selftests
 dist deb rpm:
 	+@packaging/build $@
 
+.PHONY: module-deb module-rpm
+module-deb module-rpm: module-%: modules
+	@packaging/build-module $* $(KDIR)
+
 demo bench:
 	@selftests/vm/$@
 
