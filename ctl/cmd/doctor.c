@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* fsctl doctor */
 #include <signal.h>
+#include <unistd.h>
 
 #include "ctl/cmd/commands.h"
 #include "ctl/doctor/checks.h"
@@ -15,6 +16,7 @@ static const struct {
 	{ .topic = TOPIC_FORK, .check = check_stack },
 	{ .topic = TOPIC_FORK, .check = check_fork },
 	{ .topic = TOPIC_LIMITS, .check = check_limits },
+	{ .topic = TOPIC_LIMITS, .check = check_cgroup },
 	{ .topic = TOPIC_CMA, .check = check_cma },
 };
 
@@ -34,6 +36,7 @@ static int examine(int pid, bool as_json)
 	} else {
 		libraries_find_installed(&subject.libraries);
 	}
+	subject.limits = cgroup_limits_of(pid ?: getpid());
 
 	findings_start(&all, pid, process_name(pid).text);
 	for (i = 0; i < ARRAY_SIZE(checks); i++) {

@@ -58,7 +58,13 @@ static bool report_failure(struct findings *all, const struct subject *subject,
 {
 	const struct node *node = &subject->node;
 
-	if (fork->exposed) {
+	if (fork->exposed && fork->outside) {
+		finding(all, "fork", VERDICT_PROBLEM,
+			"a fork now may fail its child, or corrupt DMA to %s of hugetlb memory",
+			size_phrase(fork->exposed).text);
+		evidence(all, "this kernel does not copy that, and the module takes no snapshot of it");
+		remedy(all, "see \"anchors\" above");
+	} else if (fork->exposed) {
 		finding(all, "fork", VERDICT_PROBLEM,
 			"a fork now %s silently corrupt DMA to %s of this process's memory",
 			fork->unmarked ? "may" : "would", size_phrase(fork->exposed).text);
@@ -123,15 +129,34 @@ static void report_cost(struct findings *all, const struct subject *subject,
 			fork->unmarked ? "up to " : "", size_phrase(fork->copied).text);
 	else
 		finding(all, "fork", VERDICT_OK, "a fork now has no pinned memory to hide or copy");
-	if (is_costly && !subject->process->is_wrapped)
+	if (fork->left_to_pool)
+		evidence(all, "%s of that is copied into the hugetlb pool, while that has room",
+			 size_phrase(fork->left_to_pool).text);
+	if (fork->copied - fork->left_to_pool > fork->shared && !subject->process->is_wrapped)
 		remedy(all, "under \"fsctl run\", all children share one copy of large buffers");
+}
+
+static void report_anchors(struct findings *all, const struct process *process, __u64 outside)
+{
+	finding(all, "anchors", VERDICT_WARNING,
+		"the policy does not reach %s of the registered memory", size_phrase(outside).text);
+	fact_number(all, "outside_bytes", outside);
+	if (process->low_anchor && process->high_anchor)
+		evidence(all, "that lies outside the [forksafe] mappings, at 0x%llx and 0x%llx",
+			 process->low_anchor, process->high_anchor);
+	else
+		evidence(all, "the process lacks a [forksafe] mapping, of which it needs two");
+	remedy(all, "have the program leave those mappings alone, and keep its buffers between them");
 }
 
 static void report_forecast(struct findings *all, const struct subject *subject)
 {
 	const struct process *process = subject->process;
-	struct forecast fork = forecast_fork(process, &subject->node, verbs_can_hide(subject));
+	struct forecast fork =
+		forecast_fork(process, &subject->node, &subject->limits, verbs_can_hide(subject));
 
+	if (fork.outside)
+		report_anchors(all, process, fork.outside);
 	if (!report_failure(all, subject, &fork)) {
 		if (fork.hidden)
 			report_holes(all, subject, &fork);

@@ -17,8 +17,8 @@ static const struct feature {
 } features[] = {
 	{ FORKSAFE_FEATURE_CMA, "cma", "failed CMA calls are not explained" },
 	{ FORKSAFE_FEATURE_BIRTH, "birth",
-	  "a fork's holes are not noted, and hugetlb memory is not shared; "
-	  "before Linux 5.12 its child is killed" },
+	  "a fork's holes are not noted, a child cannot lock or grow a snapshot's mapping, "
+	  "and hugetlb memory is not shared; before Linux 5.12 its child is killed" },
 	{ FORKSAFE_FEATURE_DISCOVERY, "discovery",
 	  "jobs that nobody wrapped are neither protected nor observed" },
 	{ FORKSAFE_FEATURE_CRASH, "crash",
@@ -202,8 +202,9 @@ static void report_protection(struct findings *all, const struct subject *subjec
 	fact_text(all, "policy", process->policy ? policy_name(process->policy) : NULL);
 	if (process->policy)
 		evidence(all, "its policy is %s", policy_name(process->policy));
-	evidence(all, "it has %s[forksafe] mappings, and libforksafe is %sloaded",
-		 process->is_protected ? "the " : "no ", has_library ? "" : "not ");
+	else if (process->is_protected)
+		evidence(all, "it has [forksafe] mappings");
+	evidence(all, "libforksafe is %sloaded", has_library ? "" : "not ");
 }
 
 void check_module(struct findings *all, const struct subject *subject)

@@ -2,6 +2,7 @@
 #ifndef FORKSAFE_CTL_DOCTOR_CHECKS_H
 #define FORKSAFE_CTL_DOCTOR_CHECKS_H
 
+#include "ctl/doctor/cgroup.h"
 #include "ctl/doctor/findings.h"
 #include "ctl/doctor/process.h"
 
@@ -10,6 +11,8 @@ struct subject {
 	struct node node;
 	struct libraries libraries;
 	const struct process *process;
+	/* For the node, these are the doctor's own. */
+	struct cgroup_limits limits;
 };
 
 void check_module(struct findings *all, const struct subject *subject);
@@ -18,6 +21,7 @@ void check_variables(struct findings *all, const struct subject *subject);
 void check_stack(struct findings *all, const struct subject *subject);
 void check_fork(struct findings *all, const struct subject *subject);
 void check_limits(struct findings *all, const struct subject *subject);
+void check_cgroup(struct findings *all, const struct subject *subject);
 void check_cma(struct findings *all, const struct subject *subject);
 
 /* The name of the fork variable that the process started with, or NULL. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Works out what a fork would do with a process's pinned memory. See docs/fork.md. */
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -25,6 +26,8 @@ struct forecaster {
 	/* The bytes without a mark in VMAs of these kinds, which may hold pinned pages too. */
 	__u64 unmarked_dontfork;
 	__u64 unmarked_hugetlb;
+	/* How large a snapshot "share" would take. */
+	long long room;
 	struct forecast result;
 };
 
@@ -86,7 +89,22 @@ static bool module_takes(const struct process *process, const struct mapping *ma
 	if (mapping->is_stack || !(mapping->is_anonymous || mapping->is_hugetlb))
 		return false;
 	return process->is_wrapped || marked == size ||
-	       (marked >= size / 4 * 3 && number_after(process->status.bytes, "Threads:") == 1);
+	       (marked >= size / 64 * 63 && number_after(process->status.bytes, "Threads:") == 1);
+}
+
+/* Returns how many of @bytes "share" takes a snapshot of, rather than leave to the kernel. */
+static __u64 snapshot_bytes(struct forecaster *work, const struct mapping *mapping, __u64 bytes)
+{
+	struct forecast *result = &work->result;
+
+	if (mapping->is_hugetlb && !work->node->copies_hugetlb)
+		return bytes;
+	if (mapping->is_hugetlb && mapping->is_writable &&
+	    result->copied_hugetlb + bytes <= work->node->pool.available) {
+		result->left_to_pool += bytes;
+		return 0;
+	}
+	return (long long)(result->shared + bytes) <= work->room ? bytes : 0;
 }
 
 static void add_protected(struct forecaster *work, const struct mapping *mapping, __u64 marked,
@@ -98,10 +116,12 @@ static void add_protected(struct forecaster *work, const struct mapping *mapping
 
 	if (mapping->is_shared || (mapping->dontfork && process->is_wrapped))
 		return;
-	if (process->policy == FORKSAFE_POLICY_HIDE)
+	if (process->policy == FORKSAFE_POLICY_HIDE) {
 		result->hidden += taken;
-	else
+	} else {
+		taken = snapshot_bytes(work, mapping, taken);
 		result->shared += taken;
+	}
 	result->copied += marked - taken;
 	if (mapping->is_hugetlb && !work->node->copies_hugetlb)
 		result->needs_child_setup += marked;
@@ -129,6 +149,12 @@ static void add_stock(struct forecaster *work, const struct mapping *mapping, __
 	}
 }
 
+static bool between_anchors(const struct process *process, const struct mapping *mapping)
+{
+	return process->low_anchor && process->low_anchor < mapping->start &&
+	       mapping->start < process->high_anchor;
+}
+
 static void add_mapping(struct forecaster *work, const struct mapping *mapping)
 {
 	__u64 shareable, marked = marked_bytes(work, mapping, &shareable);
@@ -140,10 +166,14 @@ static void add_mapping(struct forecaster *work, const struct mapping *mapping)
 	} else if (mapping->is_hugetlb && !mapping->is_shared) {
 		work->unmarked_hugetlb += size - marked;
 	}
-	if (work->process->is_protected)
-		add_protected(work, mapping, marked, shareable);
-	else
+	if (!work->process->is_protected) {
 		add_stock(work, mapping, marked);
+	} else if (between_anchors(work->process, mapping)) {
+		add_protected(work, mapping, marked, shareable);
+	} else if (marked && !(mapping->dontfork && work->process->is_wrapped)) {
+		work->result.outside += mapping->is_shared ? 0 : marked;
+		add_stock(work, mapping, marked);
+	}
 }
 
 /* Pinned pages without a mark could be anywhere, so assume the worst place for them. */
@@ -168,8 +198,25 @@ static void add_unmarked(struct forecaster *work)
 		result->exposed += left;
 }
 
+long long most_unswappable(const struct node *node, const struct cgroup_limits *limits)
+{
+	if (!node->has_free_swap || !limits->swap)
+		return -1;
+	return (limits->memory < 0 ? node->memory : MIN(limits->memory, node->memory)) / 2;
+}
+
+static long long room_for_snapshot(const struct node *node, const struct cgroup_limits *limits,
+				   __u64 pinned)
+{
+	long long most = most_unswappable(node, limits);
+
+	if (node->has_nokmem && node_charges_snapshots(node) && limits->memory >= 0)
+		return 0;
+	return most < 0 ? LLONG_MAX : most - (long long)pinned;
+}
+
 struct forecast forecast_fork(const struct process *process, const struct node *node,
-			      bool verbs_hides)
+			      const struct cgroup_limits *limits, bool verbs_hides)
 {
 	struct forecaster work = { .process = process, .node = node, .verbs_hides = verbs_hides };
 	__u64 marked = merge_marks(&work);
@@ -177,6 +224,7 @@ struct forecast forecast_fork(const struct process *process, const struct node *
 
 	work.result.pinned = number_after(process->status.bytes, "VmPin:") * 1024;
 	work.result.unmarked = work.result.pinned - MIN(marked, work.result.pinned);
+	work.room = room_for_snapshot(node, limits, MAX(marked, work.result.pinned));
 	for (i = 0; i < process->nr_mappings; i++)
 		add_mapping(&work, &process->mappings[i]);
 	add_unmarked(&work);

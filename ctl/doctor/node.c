@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The facts about the node. */
+#include <fnmatch.h>
 #include <glob.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
@@ -107,6 +108,19 @@ static void examine_pool(struct hugetlb_pool *pool)
 	globfree(&sizes);
 }
 
+/* The option takes a list, perhaps in quotes. What follows "--" is for init. */
+static bool booted_with_nokmem(void)
+{
+	struct contents line = read_contents("/proc/cmdline");
+	char *rest = line.bytes, *word;
+	bool found = false;
+
+	while ((word = strsep(&rest, "\n ")) && strcmp(word, "--"))
+		found |= !fnmatch("?(\")cgroup.memory=*nokmem*", word, FNM_EXTMATCH);
+	free(line.bytes);
+	return found;
+}
+
 void node_examine(struct node *node)
 {
 	*node = (struct node){
@@ -114,6 +128,9 @@ void node_examine(struct node *node)
 		.has_verbs = exists("/sys/class/infiniband_verbs"),
 		.has_adapter = any_matches("/sys/class/infiniband/*"),
 		.has_efa = any_matches("/sys/bus/pci/drivers/efa/*/infiniband/*"),
+		.memory = file_number("/proc/meminfo", "MemTotal:") * 1024,
+		.has_free_swap = file_number("/proc/meminfo", "SwapFree:") > 0,
+		.has_nokmem = booted_with_nokmem(),
 		.ptrace_scope = (int)file_number("/proc/sys/kernel/yama/ptrace_scope", ""),
 		.seccomp_mode = (int)file_number("/proc/self/status", "Seccomp:"),
 	};
@@ -133,4 +150,10 @@ bool node_protects(const struct node *node)
 {
 	return policy_protects((int)node->info.policy) &&
 	       (node->info.features & FORKSAFE_FEATURE_DISCOVERY);
+}
+
+/* On kernels as old as those without HUGETLB_COPY, the module charges them as page cache. */
+bool node_charges_snapshots(const struct node *node)
+{
+	return !node->has_nokmem || !(node->info.features & FORKSAFE_FEATURE_HUGETLB_COPY);
 }

@@ -31,6 +31,10 @@ struct node {
 	bool has_adapter;
 	bool has_efa;
 	struct hugetlb_pool pool;
+	long long memory;
+	bool has_free_swap;
+	/* It was booted with cgroup.memory=nokmem. */
+	bool has_nokmem;
 	/* -1 on a kernel that has no Yama, or no seccomp. The mode is the doctor's own. */
 	int ptrace_scope;
 	int seccomp_mode;
@@ -41,5 +45,6 @@ void node_examine(struct node *node);
 bool node_can_protect(const struct node *node);
 /* Whether the node's policy protects jobs that nobody wrapped. */
 bool node_protects(const struct node *node);
+bool node_charges_snapshots(const struct node *node);
 
 #endif /* FORKSAFE_CTL_DOCTOR_NODE_H */

@@ -71,18 +71,19 @@ struct smaps_reader {
 
 static void read_heading(struct smaps_reader *reader, const char *line)
 {
-	unsigned long long start, end, inode;
+	unsigned long long start, end, offset, inode;
 	char permissions[5];
 	const char *name;
 	int name_at;
 
-	if (sscanf(line, "%llx-%llx %4s %*s %*s %llu %n", &start, &end, permissions, &inode,
-		   &name_at) != 4)
+	if (sscanf(line, "%llx-%llx %4s %llx %*s %llu %n", &start, &end, permissions, &offset,
+		   &inode, &name_at) != 5)
 		return;
 	name = line + name_at;
 	reader->current = (struct mapping){
 		.start = start,
 		.end = end,
+		.is_writable = permissions[1] == 'w',
 		.is_shared = permissions[3] == 's',
 		.is_anonymous = !inode,
 		.is_heap = !strcmp(name, "[heap]"),
@@ -91,7 +92,7 @@ static void read_heading(struct smaps_reader *reader, const char *line)
 	reader->on_device = is_device(name);
 	reader->process->map_count++;
 	if (!strcmp(name, "anon_inode:[forksafe]"))
-		reader->process->is_protected = true;
+		*(offset ? &reader->process->high_anchor : &reader->process->low_anchor) = start;
 	if (*name == '/' && permissions[2] == 'x')
 		libraries_add(reader->libraries, phrase("/proc/%d/root", reader->process->pid).text,
 			      name);
@@ -163,6 +164,9 @@ void process_examine(struct process *process, int pid, const struct node *node,
 	read_mappings(process, libraries);
 	if (node->device >= 0)
 		read_marks(process, node->device);
+	/* The module may be closed to us, and 0.2.0's does not list a policy that was inherited. */
+	process->is_protected = process->policy ? policy_protects((int)process->policy) :
+						  process->low_anchor || process->high_anchor;
 
 	process->environment = proc_contents(pid, "environ");
 	if (!process->environment.bytes)

@@ -12,6 +12,7 @@
 struct mapping {
 	__u64 start;
 	__u64 end;
+	bool is_writable;
 	bool is_shared;
 	bool is_anonymous;
 	bool is_hugetlb;
@@ -29,6 +30,9 @@ struct process {
 	/* All VMAs, the drivers' too, as vm.max_map_count counts them. */
 	size_t map_count;
 	struct mark_listing listing;
+	/* The addresses of the two [forksafe] mappings, or zero. A policy acts between them. */
+	__u64 low_anchor;
+	__u64 high_anchor;
 
 	/* DEFAULT if it is not attached, or if the module cannot be asked. */
 	enum forksafe_policy policy;

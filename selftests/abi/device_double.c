@@ -4,6 +4,7 @@
  * name that it can print. DOUBLE=absent, closed or old makes it a device of that kind,
  * and DOUBLE=flood gives it a record a second for 3,000 seconds.
  * An idle one has no records, a full one starts no job, and a broken one cannot be read.
+ * A modern one has HUGETLB_COPY. DOUBLE_MARKED is the size of a mark at 1 GiB.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -85,11 +86,20 @@ static void give_flood(struct forksafe_read_records *request)
 
 static void give_mark(struct forksafe_list_marks *request)
 {
-	const struct forksafe_mark_entry mark = { .serial = request->after_serial + 1,
-						  .source = request->after_serial };
+	__u64 length = request->after_serial ? 0 : atoll(getenv("DOUBLE_MARKED") ?: "0");
+	const struct forksafe_mark_entry mark = {
+		.address = length ? 1 << 30 : 0, .length = length, .pinned_bytes = length,
+		.serial = request->after_serial + 1, .source = request->after_serial,
+	};
 
 	request->policy = FORKSAFE_POLICY_SHARE;
 	give(&request->marks, mark.serial < NR_VALUES, &mark, sizeof(mark));
+}
+
+static void give_info(struct forksafe_info *info)
+{
+	info->policy = FORKSAFE_POLICY_OBSERVE;
+	info->features = is("modern") ? FORKSAFE_FEATURE_HUGETLB_COPY : 0;
 }
 
 int ioctl(int fd, unsigned long request, ...)
@@ -109,7 +119,7 @@ int ioctl(int fd, unsigned long request, ...)
 		return fail(ENOMEM);
 
 	if (request == FORKSAFE_GET_INFO)
-		((struct forksafe_info *)argument)->policy = FORKSAFE_POLICY_OBSERVE;
+		give_info(argument);
 	else if (request == FORKSAFE_READ_RECORDS && is("flood"))
 		give_flood(argument);
 	else if (request == FORKSAFE_READ_RECORDS)

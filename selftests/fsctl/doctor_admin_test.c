@@ -9,16 +9,19 @@
 #include "support/backing.h"
 #include "support/doctor.h"
 #include "support/harness.h"
+#include "support/swap.h"
 
 #define SCOPE "/proc/sys/kernel/yama/ptrace_scope"
 #define MAP_COUNT "/proc/sys/vm/max_map_count"
 #define BUFFER ((int64_t)huge_page_size())
+#define LARGE_BUFFER (8 * BUFFER)
 
 FIXTURE(node)
 {
 	bool runs;
 	bool is_old;
 	bool reloads;
+	bool swaps;
 	long scope;
 	long map_count;
 };
@@ -37,6 +40,8 @@ FIXTURE_TEARDOWN_PARENT(node)
 {
 	if (!self->runs)
 		return;
+	if (self->swaps)
+		swap_off();
 	if (self->reloads)
 		EXPECT_EXIT(0, shell(UNLOAD "&& modprobe forksafe"));
 	if (self->scope >= 0)
@@ -93,18 +98,26 @@ TEST_F(node, policy_off_cures_nothing)
 
 TEST_F(node, each_missing_hook_is_named)
 {
-	static const char *const hooks[] = { "birth", "discovery", "cma", "yama",
-					     "exec", "seccomp", "crash" };
+	/* A hook takes with it those that follow it here and cannot work without it. */
+	static const struct {
+		const char *name;
+		int nr_lost;
+	} hooks[] = {
+		{ "birth", 2 }, { "exec", 1 }, { "cma", 3 }, { "yama", 1 }, { "seccomp", 1 },
+		{ "discovery", 1 }, { "crash", 1 },
+	};
 	size_t i;
+	int lost;
 
 	self->reloads = true;
 	EXPECT_VERDICT("ok", shell("fsctl doctor --json"), "features");
 	for (i = 0; i < ARRAY_SIZE(hooks); i++) {
 		struct outcome *node = shell(UNLOAD "&& modprobe forksafe without=%s &&"
-					     "fsctl doctor --json", hooks[i]);
+					     "fsctl doctor --json", hooks[i].name);
 
-		EXPECT_VERDICT("warning", node, text("feature-%s", hooks[i]));
-		EXPECT_EQ(1, occurrences(node->out, "\"name\":\"feature"));
+		for (lost = 0; lost < hooks[i].nr_lost; lost++)
+			EXPECT_VERDICT("warning", node, text("feature-%s", hooks[i + lost].name));
+		EXPECT_EQ(lost, occurrences(node->out, "\"name\":\"feature"));
 	}
 }
 
@@ -114,6 +127,7 @@ TEST_F(node, jobs_that_nobody_wrapped)
 		{ "", "anonymous" },
 		{ "", "half anonymous" },
 		{ "RDMAV_FORK_SAFE=1", "half anonymous" },
+		{ "", "hugetlb" },
 		{ "", "hugetlb drain" },
 	};
 	struct outcome *job = shell("fsctl policy set share >&2; fsctl doctor --json");
@@ -135,6 +149,54 @@ TEST_F(node, jobs_that_nobody_wrapped)
 	/* The policy cannot stop libfabric's abort, and the doctor must not say that it does. */
 	job = shell("FI_PROVIDER=shm " AS_ALICE "patient_job anonymous fabric");
 	EXPECT_VERDICT(strstr(job->err, "will now abort") ? "problem" : "ok", job, "libfabric");
+}
+
+/* Runs the job under these settings of a new cgroup, and holds its forecast against its fork. */
+static struct outcome *job_in_cgroup(struct __test_metadata *_metadata, const char *settings)
+{
+	long mapped = counter(FORKSAFE_COUNTER_PAGES_MAPPED);
+	struct outcome *job;
+
+	job = shell("cd /sys/fs/cgroup && echo +cpu +memory >cgroup.subtree_control &&"
+		    "mkdir patient && (cd patient && %s && echo 0 >cgroup.procs &&"
+		    "exec fsctl run patient_job large anonymous)", settings);
+	/* fsctl's second process may end a moment after it. */
+	EXPECT_EXIT(0, shell("cd /sys/fs/cgroup &&"
+			     "timeout 30 sh -c 'until rmdir patient; do sleep .1; done'"));
+	mapped = (counter(FORKSAFE_COUNTER_PAGES_MAPPED) - mapped) * PAGE;
+	EXPECT_CONTAINS(job->err, "exit code: 0\noutcome: exact");
+	EXPECT_EQ(mapped, forecast_of(job, "shared"));
+	EXPECT_EQ(forecast_of(job, "pinned"), mapped + forecast_of(job, "copied"));
+	return job;
+}
+
+TEST_F(node, cpu_quota)
+{
+	struct outcome *job = job_in_cgroup(_metadata, "true");
+
+	EXPECT_VERDICT("(none)", job, "cpu-quota");
+	job = job_in_cgroup(_metadata, "echo 200000 >cpu.max");
+	EXPECT_VERDICT("note", job, "cpu-quota");
+}
+
+TEST_F(node, swap_limits_sharing)
+{
+	int64_t limit = 7 * LARGE_BUFFER / 2;
+	struct outcome *job;
+
+	self->swaps = true;
+	swap_on(MIB);
+	job = job_in_cgroup(_metadata, text("echo %ld >memory.max", limit));
+	EXPECT_EQ(limit / 2, json_number(finding_of(job, "swap"), "/facts/limit_bytes"));
+	EXPECT_EQ(0, forecast_of(job, "shared"));
+
+	job = job_in_cgroup(_metadata, text("echo %ld >memory.max", limit + LARGE_BUFFER));
+	EXPECT_EQ(LARGE_BUFFER, forecast_of(job, "shared"));
+
+	job = job_in_cgroup(_metadata, text("echo %ld >memory.max && echo 0 >memory.swap.max",
+					    limit));
+	EXPECT_VERDICT("(none)", job, "swap");
+	EXPECT_EQ(LARGE_BUFFER, forecast_of(job, "shared"));
 }
 
 /* Level 3 is left out, because only a reboot ends it. Root must get a user's answer. */

@@ -195,11 +195,13 @@ TEST_F(doctor, cost_under_each_policy)
 	} cases[] = {
 		{ "share", "anonymous", "exact", 2, 0, 0 },
 		{ "share", "half anonymous", "exact", 1, 0, 0 },
+		{ "share", "anonymous outside", "exact", 0, 2, 0 },
 		{ "share", "private-file", "exact", 0, 2, 0 },
 		{ "share", "shared", "exact", 0, 0, 0 },
 		{ "copy", "anonymous", "exact", 0, 2, 0 },
 		{ "hide", "anonymous", "crashed", 0, 0, 2 },
 	};
+	bool is_outside;
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -217,7 +219,19 @@ TEST_F(doctor, cost_under_each_policy)
 		EXPECT_EQ(cases[i].copied * BUFFER / 2, forecast_of(job, "copied"));
 		EXPECT_EQ(cases[i].hidden * BUFFER / 2, forecast_of(job, "hidden"));
 		EXPECT_EQ(mapped, forecast_of(job, "shared"));
+		is_outside = strstr(cases[i].steps, "outside");
+		EXPECT_VERDICT(is_outside ? "warning" : "(none)", job, "anchors");
 	}
+}
+
+/* libfabric asks about fork support as it starts, and that attaches the process. */
+TEST_F(doctor, protected_with_nothing_pinned)
+{
+	struct outcome *job = shell("FI_PROVIDER=shm fsctl run patient_job fabric");
+
+	EXPECT_EQ(0, forecast_of(job, "pinned"));
+	EXPECT_CONTAINS(finding_of(job, "protection"), "\"protected\":true,\"wrapped\":true");
+	EXPECT_VERDICT("(none)", job, "anchors");
 }
 
 TEST_F(doctor, memlock)

@@ -5,10 +5,12 @@
  *
  *   BACKING   register a buffer of that kind; see support/backing.c
  *   half      from here on, register only half of each
+ *   large     from here on, each is eight huge pages and not one
  *   fabric    call libfabric's fi_getinfo()
  *   ucx       call ucp_init()
  *   own       set MADV_DONTFORK on memory that is not registered
  *   drain     take what is left of the hugetlb pool
+ *   outside   move the low anchor above the buffer
  *   text      ask the doctor for text, not JSON
  */
 #include <dlfcn.h>
@@ -28,7 +30,7 @@
 
 static struct rdma rdma;
 static struct ibv_mr *mr;
-static bool is_half, is_shared;
+static bool is_half, is_large, is_shared;
 static const char *format = "--json";
 
 /* Loaded on demand, so that the other runs do not have these libraries. */
@@ -60,7 +62,7 @@ static void start_ucx(void)
 
 static void register_buffer(const char *name)
 {
-	size_t length = huge_page_size();
+	size_t length = (is_large ? 8 : 1) * huge_page_size();
 	enum backing backing = 0;
 	char *buffer;
 
@@ -79,6 +81,8 @@ static void take_step(const char *step)
 {
 	if (!strcmp(step, "half"))
 		is_half = true;
+	else if (!strcmp(step, "large"))
+		is_large = true;
 	else if (!strcmp(step, "fabric"))
 		start_fabric();
 	else if (!strcmp(step, "ucx"))
@@ -88,6 +92,10 @@ static void take_step(const char *step)
 	else if (!strcmp(step, "drain"))
 		while (map_backing(HUGETLB, huge_page_size()))
 			continue;
+	else if (!strcmp(step, "outside"))
+		require(mremap(mapping_named("anon_inode:[forksafe]"), PAGE, PAGE,
+			       MREMAP_MAYMOVE | MREMAP_FIXED,
+			       mr->addr + 2 * mr->length) != MAP_FAILED);
 	else if (!strcmp(step, "text"))
 		format = "";
 	else
@@ -110,8 +118,13 @@ static const char *really_fork(void)
 		_exit(mr && !holds(mr->addr, mr->length, is_shared ? 2 : 1));
 	}
 	if (mr) {
+		struct ibv_mr checked = *mr;
+
+		/* The check takes twice its length in memory, and a large job has a limit. */
+		if (is_large)
+			checked.length = huge_page_size();
 		fill(mr->addr, mr->length, 2);
-		dma_is_right = rdma_sees(&rdma, mr, 2);
+		dma_is_right = rdma_sees(&rdma, &checked, 2);
 	}
 	gate_open(&finished, 1);
 	code = wait_code(child);
