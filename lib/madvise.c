@@ -11,6 +11,7 @@
 
 #include "lib/caller.h"
 #include "lib/client.h"
+#include "lib/interpose.h"
 
 static int raw_madvise(void *address, size_t length, int advice)
 {
@@ -25,7 +26,10 @@ static __attribute__((constructor)) void find_next_madvise(void)
 	next_madvise = dlsym(RTLD_NEXT, "madvise") ?: raw_madvise;
 }
 
-EXPORT int madvise(void *address, size_t length, int advice)
+EXPORT typeof(madvise) madvise_hook;
+INTERPOSE(madvise);
+
+int madvise_hook(void *address, size_t length, int advice)
 {
 	if ((advice != MADV_DONTFORK && advice != MADV_DOFORK) ||
 	    !caller_is_libibverbs(__builtin_return_address(0)) || !client_protected())

@@ -24,7 +24,8 @@ $(if $(UNLISTED),$(error $(UNLISTED) needs a line in selftests/programs))
 
 TEST_GEN_PROGS := $(basename $(notdir $(TEST_SOURCES)))
 TEST_GEN_PROGS_EXTENDED := fail_nth
-TEST_GEN_FILES := $(notdir $(JOBS)) libfabric_1_11_double.so mark_example nccl_verbs
+TEST_GEN_FILES := $(notdir $(JOBS)) libfabric_1_11_double.so mark_example nccl_verbs \
+		  linked_with_0_2_0
 OVERRIDE_TARGETS := 1
 ifneq ($(MAKECMDGOALS),jobs)
 $(if $(wildcard $(KSELFTEST)/lib.mk),,$(error No kselftest in $(KSELFTEST): see the top of selftests/Makefile))
@@ -81,8 +82,13 @@ $(OUTPUT)/%_example: ../examples/%.c $(HEADERS)
 	$(CC) $(CFLAGS) -I../lib -o $@ $< -L$(LIBRARY) -Wl,-rpath,'$$ORIGIN/../lib' \
 		-libverbs -lforksafe
 
+$(OUTPUT)/linked_with_0_2_0: jobs/libraries/linked_with_0_2_0.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -DLIBRARY -shared -fPIC -o $@.stub $< -Wl,-soname,libforksafe.so.0
+	$(CC) $(CFLAGS) -fPIC -o $@ $< $@.stub -Wl,-rpath,'$$ORIGIN/../lib' -ldl
+
 $(OUTPUT)/mpich_job: jobs/mpi_job.c $(SUPPORT)
-	mpicc.mpich $(CFLAGS) -o $@ $^ -libverbs
+	mpicc.mpich $(CFLAGS) -o $@ $^ -libverbs -ldl
 
 $(OUTPUT)/fork_inside.so: jobs/libraries/fork_inside.c support/util.c support/pinned.c support/module.c
 	$(CC) $(CFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $^ -ldl

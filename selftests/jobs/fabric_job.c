@@ -5,6 +5,7 @@
  *
  *   fork            over verbs, both fork between two transfers
  *   cache           the same, and then both replace a buffer that libfabric has cached
+ *   trim            over verbs, libc gives back the pages of a cached buffer between two transfers
  *   healthy         over shm, one good transfer
  *   crash           over shm, the sender sends a short message from a PROT_NONE reservation
  *   FAULT [VICTIM]  over shm, one from or into a bad buffer: see support/spoil.h
@@ -23,6 +24,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/discard.h"
 #include "support/pinned.h"
 #include "support/spoil.h"
 #include "support/util.h"
@@ -173,6 +175,19 @@ static bool transfer_after_remap(struct rank *rank)
 	return transfer(rank, 3);
 }
 
+static bool transfer_around_trim(struct rank *rank)
+{
+	size_t before;
+
+	require(transfer(rank, 1));
+	before = pinned_bytes();
+	require(!fi_close(&rank->mr->fid) && pinned_bytes() == before);
+	discard_inside_libc(rank->buffer, LENGTH);
+	fill(rank->buffer, LENGTH, rank->sends ? 2 : 0);
+	register_buffer(rank);
+	return transfer(rank, 2);
+}
+
 /* As a GPU's pointer looks to the host. The provider copies a short message itself. */
 static bool crash(struct rank *rank)
 {
@@ -193,18 +208,21 @@ static bool crash(struct rank *rank)
 static bool run_rank(struct rank *rank, const char *job, const char *victim)
 {
 	bool caches = !strcmp(job, "cache"), forks = caches || !strcmp(job, "fork"), good;
+	bool trims = !strcmp(job, "trim");
 	const char *bad;
 
-	if (caches)
+	if (caches || trims)
 		setenv("FI_MR_CACHE_MONITOR", "memhooks", 1);
 	fill(rank->buffer, LENGTH, rank->sends);
-	open_endpoint(rank, forks ? "verbs;ofi_rxm" : "shm");
+	open_endpoint(rank, forks || trims ? "verbs;ofi_rxm" : "shm");
 	barrier(rank);
 	bad = spoil(rank->buffer, LENGTH, rank->sends, job, victim);
 	if (bad && getenv("JOB_SHOWS_BUFFER"))
 		printf("spoilt: pid %d at %p\n", getpid(), bad);
 	if (!strcmp(job, "crash"))
 		good = crash(rank);
+	else if (trims)
+		good = transfer_around_trim(rank);
 	else
 		good = forks ? transfer_around_fork(rank) : transfer(rank, 1);
 	if (caches)

@@ -7,6 +7,7 @@
  *   crash                 rank 0 sends a short message from a PROT_NONE reservation
  *   fork                  both fork between transfers, with their buffers in MPI's cache
  *   fork register         the same, where MPI pins only buffers of its own: the job registers
+ *   trim                  Open MPI's memory hooks must see libc give the buffer's pages back
  */
 #include <mpi.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "support/discard.h"
 #include "support/pinned.h"
 #include "support/rdma.h"
 #include "support/spoil.h"
@@ -111,6 +113,30 @@ static bool transfers_around_fork(bool registers)
 	return good && !code;
 }
 
+static void note_release(void *start, size_t length, void *seen, bool from_allocator)
+{
+	if (start == buffer)
+		*(bool *)seen = true;
+}
+
+/* It listens as Open MPI's registration caches do, which no transport here would start. */
+static bool hooks_see_trim(void)
+{
+	int (*open_framework)(void *framework, int flags);
+	int (*watch)(typeof(note_release) *callback, void *data);
+	void *hooks = dlsym(RTLD_DEFAULT, "opal_memory_base_framework");
+	static bool seen;
+
+	open_framework = dlsym(RTLD_DEFAULT, "mca_base_framework_open");
+	watch = dlsym(RTLD_DEFAULT, "opal_mem_hooks_register_release");
+	require(hooks && open_framework && watch);
+	require(!open_framework(hooks, 0) && !watch(note_release, &seen));
+	discard_inside_libc(buffer, MIB);
+	if (!seen)
+		puts("the memory hooks missed libc's madvise()");
+	return seen;
+}
+
 int main(int argc, char **argv)
 {
 	bool good;
@@ -125,6 +151,8 @@ int main(int argc, char **argv)
 		good = transfers_around_fork(argc > 2);
 	else if (!strcmp(argv[1], "crash"))
 		good = crash();
+	else if (!strcmp(argv[1], "trim"))
+		good = hooks_see_trim();
 	else
 		good = bad_transfer(argv[1], argv[2], argc > 3 ? atoi(argv[3]) * KIB : MIB);
 	MPI_Finalize();

@@ -8,6 +8,7 @@
 
 #include "support/backing.h"
 #include "support/harness.h"
+#include "support/mpirun.h"
 #include "support/rdma.h"
 
 FIXTURE(stack) {
@@ -46,14 +47,59 @@ static void compare(struct __test_metadata *_metadata, const char *environment, 
 #define WITH_FORK_SAFE(job, symptom) \
 	compare(_metadata, "RDMAV_FORK_SAFE=1", "verbs_job " job, self->uses_dontfork, symptom)
 
-TEST_F(stack, libfabric_aborts_at_fork)
+static uint32_t fabric_version(void)
 {
 	uint32_t (*fi_version)(void);
 
 	fi_version = dlsym(dlopen("libfabric.so.1", RTLD_LAZY), "fi_version");
-	ASSERT_NE(NULL, fi_version);
-	compare(_metadata, "", "fabric_job fork", fi_version() == (1 << 16 | 11),
+	require(fi_version);
+	return fi_version();
+}
+
+TEST_F(stack, libfabric_aborts_at_fork)
+{
+	compare(_metadata, "", "fabric_job fork", fabric_version() == (1 << 16 | 11),
 		"Your job will now abort");
+}
+
+/*
+ * The hooks go by the first madvise() of all when libc comes before their library, as it does
+ * when MPI brings that in. Those of libfabric 1.11 never see libc's own calls.
+ */
+TEST_F(stack, libfabric_sees_libc_give_pages_back)
+{
+	const char *job = "sh -c 'LD_PRELOAD=\"$LD_PRELOAD libc.so.6\" exec fabric_job trim'";
+	bool sees = fabric_version() != (1 << 16 | 11);
+	const char *expected = sees ? "all transfers were right" : "wrong bytes";
+
+	EXPECT_CONTAINS(shell("%s", job)->out, expected);
+	EXPECT_CONTAINS(shell("fsctl run %s", job)->out, expected);
+}
+
+TEST(open_mpi_sees_libc_give_pages_back)
+{
+	EXPECT_EXIT(0, shell(MPIRUN_SM "mpi_job trim"));
+	EXPECT_EXIT(0, shell(MPIRUN_SM "fsctl run mpi_job trim"));
+}
+
+TEST(dlsym_passes_over_our_madvise)
+{
+	Dl_info bound, found;
+
+	ASSERT_TRUE(dladdr(madvise, &bound) && dladdr(dlsym(RTLD_DEFAULT, "madvise"), &found));
+	EXPECT_CONTAINS(bound.dli_fname, "libforksafe.so");
+	EXPECT_CONTAINS(found.dli_fname, "libc.so");
+}
+
+TEST(program_linked_against_0_2_0)
+{
+	struct outcome *outcome = shell("linked_with_0_2_0");
+
+	EXPECT_EXIT(0, outcome);
+	EXPECT_STREQ("", outcome->err);
+#ifdef __x86_64__
+	EXPECT_CONTAINS(outcome->out, "libforksafe.so");
+#endif
 }
 
 TEST_F(stack, execve_beside_a_buffer)
