@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/atfork.h"
 #include "lib/client.h"
 
 /* Held across the fork, as malloc's locks are. */
@@ -21,6 +22,12 @@ static _Atomic pthread_t lock_holder;
 static atomic_bool has_had_spans;
 static struct forksafe_span spans[FORKSAFE_MAX_SPANS];
 static unsigned int nr_spans;
+static bool left_pieces;
+
+bool atfork_left_pieces(void)
+{
+	return left_pieces;
+}
 
 /* Not through libc, where UCX and libfabric hook madvise() to watch their caches. */
 static void advise(const struct forksafe_span *span, unsigned int advice)
@@ -46,7 +53,7 @@ static unsigned int get_spans(struct forksafe_span *into, unsigned int capacity)
 
 static void split_spans(void)
 {
-	struct forksafe_span first;
+	struct forksafe_span first = {};
 	unsigned int i;
 
 	if (!has_had_spans && !get_spans(&first, 1))
@@ -79,6 +86,8 @@ static void start_child(void)
 {
 	if (!has_had_spans)
 		return;
+	if (nr_spans)
+		left_pieces = true;
 	rejoin_spans();
 	pthread_mutex_init(&spans_lock, NULL);
 }
