@@ -212,6 +212,7 @@ static int refill(int fail_nth, int nth)
 	newborn->nth = nth;
 	fill(buffer, FILLED, 1);
 	require(!forksafe_mark(buffer, huge_page_size()));
+	take_hugetlb_pool(0);
 	CPU_ZERO(&one);
 	CPU_SET(0, &one);
 	require(!sched_setaffinity(0, sizeof(one), &one));

@@ -36,7 +36,8 @@ FIXTURE_TEARDOWN(anchors)
 
 /* Runs a case on the stock stack and then under "share", and returns the second outcome. */
 static struct outcome *run_case(struct __test_metadata *_metadata, FIXTURE_DATA(anchors) * self,
-				const FIXTURE_VARIANT(anchors) * variant, const char *name)
+				const FIXTURE_VARIANT(anchors) * variant, const char *name,
+				bool must_share)
 {
 	const char *job = text("anchor_job %s %s", name, backing_names[variant->backing]);
 	struct outcome *outcome = shell(FORK_SAFE "%s", job);
@@ -47,6 +48,8 @@ static struct outcome *run_case(struct __test_metadata *_metadata, FIXTURE_DATA(
 
 	if (!*variant->wrapper)
 		require(start_job(device_open(), FORKSAFE_POLICY_SHARE) == FORKSAFE_POLICY_SHARE);
+	if (must_share && variant->backing == HUGETLB)
+		setenv("EMPTY_HUGETLB_POOL", "1", 1);
 	outcome = shell(FORK_SAFE "%s %s", variant->wrapper, job);
 	self->snapshots = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED) - before;
 	EXPECT_EXIT(0, outcome);
@@ -55,7 +58,7 @@ static struct outcome *run_case(struct __test_metadata *_metadata, FIXTURE_DATA(
 	return outcome;
 }
 
-#define RUN_CASE(name) run_case(_metadata, self, variant, name)
+#define RUN_CASE(name) run_case(_metadata, self, variant, name, true)
 
 #define EXPECT_SHARED(name)						\
 	do {								\
@@ -64,7 +67,8 @@ static struct outcome *run_case(struct __test_metadata *_metadata, FIXTURE_DATA(
 	} while (0)
 
 /* At worst the child lacks the buffer, as libibverbs would have it. Nobody kills it. */
-#define EXPECT_AS_SAFE_AS_STOCK(name) EXPECT_LACKS(RUN_CASE(name)->err, "child: Killed")
+#define EXPECT_AS_SAFE_AS_STOCK(name) \
+	EXPECT_LACKS(run_case(_metadata, self, variant, name, false)->err, "child: Killed")
 
 TEST_F(anchors, low_one_is_mapped_over)
 {

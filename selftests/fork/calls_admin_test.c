@@ -46,10 +46,23 @@ static bool parent_bytes_are_right(void)
 	return bytes_are_right(&parent);
 }
 
+/* Registered hugetlb memory is shared only by a fork that finds no room in the pool. */
+static int prepare_to_share(void)
+{
+	return region && parent.backing == HUGETLB ? take_hugetlb_pool(0) : -1;
+}
+
+static void end_sharing(int pool)
+{
+	if (pool >= 0)
+		give_hugetlb_pool_back(pool);
+}
+
 static void map_subject(struct rdma *rdma, enum backing backing, enum marking marking)
 {
 	/* Anonymous memory is large enough for khugepaged. A mark's edges split two THPs. */
 	size_t length = huge_page_size() * (backing == HUGETLB ? PARTS : backing == THP ? 2 : 1);
+	int pool;
 
 	parent = (struct subject){ backing, QUIET_ADDRESS, length, length / PARTS };
 	map_over(parent.start, length, MAP_PRIVATE | (backing == HUGETLB ? MAP_HUGETLB : 0));
@@ -62,7 +75,9 @@ static void map_subject(struct rdma *rdma, enum backing backing, enum marking ma
 		region = rdma_register(rdma, middle(&parent), 2 * parent.part);
 	else if (marking == WHOLLY)
 		region = rdma_register(rdma, parent.start, length);
+	pool = prepare_to_share();
 	elder = start_worker(parent_bytes_are_right);
+	end_sharing(pool);
 }
 
 static void unmap_subject(void)
@@ -77,12 +92,14 @@ static void unmap_subject(void)
 static int run_trial(const struct trial *trial, char *seen)
 {
 	struct gate start;
+	int code, pool;
 	pid_t child;
-	int code;
 
 	parent.seen = seen;
 	gate_init(&start);
+	pool = prepare_to_share();
 	child = fork();
+	end_sharing(pool);
 	if (!child) {
 		gate_wait(&start);
 		alarm(setting("FORKSAFE_TEST_SECONDS", 60) / 2);

@@ -169,6 +169,8 @@ TEST_F(fork, takes_the_expected_path)
 	ASSERT_TRUE(start && rdma_open(&rdma));
 	fill(start, 2 * half, 1);
 	rdma_register(&rdma, start + 8, half - 8);
+	if (variant->backing == HUGETLB && shares(variant))
+		take_hugetlb_pool(0);
 
 	child = fork();
 	if (!child)
@@ -608,6 +610,9 @@ SCENARIO(thread_registers_and_unmaps, 10)
 	pthread_t thread;
 	int i;
 
+	/* The other thread needs one. */
+	if (run->spare_huge_pages != KEEP_POOL)
+		run->spare_huge_pages = 1;
 	fill_and_pin(run);
 	require(!pthread_create(&thread, NULL, churn, run));
 	for (i = 0; i < 10; i++)

@@ -46,6 +46,7 @@ FIXTURE_SETUP(memory)
 	ASSERT_TRUE(self->buffer && rdma_open(&self->rdma));
 	fill(self->buffer, LENGTH, 1);
 	rdma_register(&self->rdma, self->buffer, LENGTH);
+	take_hugetlb_pool(0);
 }
 
 FIXTURE_TEARDOWN_PARENT(memory)
@@ -111,12 +112,10 @@ TEST_F(memory, one_copy_is_charged_until_the_last_child_goes)
 TEST_F(memory, huge_pages_stay_with_the_parent)
 {
 	long thp = proc_number("/proc/self/smaps_rollup", "AnonHugePages:");
-	long spare = proc_number("/proc/meminfo", "HugePages_Free:");
 	pid_t child;
 
 	if (variant->backing == THP)
 		ASSERT_LE(LENGTH, thp * KIB);
-	ASSERT_NE(NULL, map_backing(HUGETLB, spare * huge_page_size()));
 	child = fork_reader(self);
 	ASSERT_LT(0, child);
 	EXPECT_LE(thp, proc_number("/proc/self/smaps_rollup", "AnonHugePages:"));
@@ -204,35 +203,6 @@ TEST_F(memory, helpers_keep_to_the_cpuset)
 	EXPECT_LT(0, helpers_in_a_fork());
 	set(CGROUP "/cpuset.cpus", "1");
 	EXPECT_EQ(0, helpers_in_a_fork());
-}
-
-TEST_F(memory, no_room_kills_the_child_before_it_runs)
-{
-	int *ran = (int *)map_backing(SHARED, PAGE);
-	struct forksafe_record record;
-	__u64 after = 0;
-	pid_t child;
-
-	*ran = 0;
-	set(CGROUP "/memory.max", text("%ld", charged() + LENGTH / 2));
-	child = fork();
-	if (!child) {
-		*ran = 1;
-		_exit(0);
-	}
-	EXPECT_TRUE(child < 0 || wait_code(child) == 128 + SIGKILL);
-	EXPECT_EQ(0, *ran);
-	ASSERT_EQ(1, read_records(self->fd, &after, &record, 1));
-	EXPECT_EQ(FORKSAFE_EVENT_FORK, record.event);
-	EXPECT_EQ(FORKSAFE_CAUSE_OUT_OF_MEMORY, record.cause);
-	EXPECT_EQ(0, proc_number(CGROUP "/memory.events", "oom_kill "));
-	EXPECT_EQ(0, counter(FORKSAFE_COUNTER_SNAPSHOT_BYTES));
-
-	set(CGROUP "/memory.max", "max");
-	EXPECT_CONTAINS(shell("fsctl explain --pid %d", getpid())->out,
-			"killed before it ran: out-of-memory");
-	gate_open(&self->gate, 1);
-	EXPECT_EQ(0, wait_code(fork_reader(self)));
 }
 
 static void expect_clean_failure(struct __test_metadata *_metadata, FIXTURE_DATA(memory) * self,

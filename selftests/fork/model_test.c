@@ -212,6 +212,17 @@ static void finish_child(size_t slot)
 	model.children[slot].pid = 0;
 }
 
+/* With no room in the pool, "share" takes a snapshot, and the kernel's own copy may fail. */
+static pid_t fork_with_empty_pool(void)
+{
+	int pool = take_hugetlb_pool(0);
+	pid_t pid = fork();
+
+	/* Whichever of the two runs first, it may need the pool at once. */
+	give_hugetlb_pool_back(pool);
+	return pid < 0 ? fork() : pid;
+}
+
 /* The child looks only after its parent has moved on, and then goes its own way. */
 static void op_fork(void)
 {
@@ -222,7 +233,7 @@ static void op_fork(void)
 	if (model.depth == MAX_DEPTH)
 		return;
 	gate_init(&model.children[slot].gate);
-	pid = fork();
+	pid = model.hugetlb && below(4) ? fork_with_empty_pool() : fork();
 	require(pid >= 0);
 	model.children[slot].pid = pid;
 	if (pid)

@@ -10,6 +10,7 @@
 #include "support/harness.h"
 #include "support/rdma.h"
 #include "support/swap.h"
+#include "support/watch.h"
 #include "support/worker.h"
 
 #define OVERCOMMIT "/proc/sys/vm/overcommit_memory"
@@ -178,6 +179,15 @@ static bool ran_out_of_memory(struct ending ending)
 	return ending.code == 128 + SIGKILL || ending.code == FORK_FAILED;
 }
 
+static void expect_kernel_copy(struct __test_metadata *_metadata, struct watch *watch,
+			       enum forksafe_detail why)
+{
+	ASSERT_LE(1, new_records_with(watch, FORKSAFE_READ_STOCK_FORKS));
+	EXPECT_EQ(FORKSAFE_CAUSE_FORK_COPIES, watch->record.cause);
+	EXPECT_EQ(why, watch->record.detail);
+	EXPECT_EQ(LENGTH, watch->record.copied_bytes);
+}
+
 FIXTURE(room) {
 	bool runs;
 };
@@ -187,8 +197,11 @@ FIXTURE_VARIANT(room) {
 	enum backing backing;
 	/* The limit, in quarters of the buffer. */
 	long quarters;
-	bool swaps;
+	/* Why the kernel is left to make the copy, if it must be. */
+	enum forksafe_detail why;
 };
+
+#define WHY(detail) FORKSAFE_DETAIL_##detail
 
 /* For a node that is booted with so small a kernelcore= that it holds one buffer alone. */
 FIXTURE_VARIANT_ADD(room, no_limit) { child_reads, ANONYMOUS };
@@ -196,12 +209,12 @@ FIXTURE_VARIANT_ADD(room, child_overwrites) { child_overwrites, ANONYMOUS, 10 };
 FIXTURE_VARIANT_ADD(room, child_overwrites_thp) { child_overwrites, THP, 10 };
 FIXTURE_VARIANT_ADD(room, exec_beside_idle_child) { exec_beside_idle_child, ANONYMOUS, 10 };
 /* The kernel's copy of hugetlb memory comes from the pool, which the cgroup does not count. */
-FIXTURE_VARIANT_ADD(room, hugetlb) { child_reads, HUGETLB, 2 };
-FIXTURE_VARIANT_ADD(room, hugetlb_then_parent_grows) { parent_grows, HUGETLB, 6 };
+FIXTURE_VARIANT_ADD(room, hugetlb) { child_reads, HUGETLB, 2, WHY(HUGETLB_POOL) };
+FIXTURE_VARIANT_ADD(room, hugetlb_then_parent_grows) { parent_grows, HUGETLB, 6, WHY(HUGETLB_POOL) };
 FIXTURE_VARIANT_ADD(room, hugetlb_strict_overcommit) { child_reads_at_the_commit_limit, HUGETLB };
 /* The kernel's copy can be swapped out, at the fork or later. */
-FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, true };
-FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, true };
+FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP) };
+FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, WHY(SWAP) };
 
 FIXTURE_SETUP(room)
 {
@@ -209,7 +222,7 @@ FIXTURE_SETUP(room)
 		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 	backing = variant->backing;
-	if (variant->swaps)
+	if (variant->why == WHY(SWAP))
 		swap_on(LENGTH * 3 / 2);
 }
 
@@ -218,7 +231,7 @@ FIXTURE_TEARDOWN_PARENT(room)
 	if (!self->runs)
 		return;
 	set(OVERCOMMIT, "0");
-	if (variant->swaps)
+	if (variant->why == WHY(SWAP))
 		swap_off();
 }
 
@@ -226,9 +239,11 @@ TEST_F(room, is_enough_under_share)
 {
 	long limit = variant->quarters * LENGTH / 4;
 	struct ending stock, share;
+	struct watch watch;
 
 	stock = run_in_cgroup("off", limit, variant->job);
 	set(OVERCOMMIT, "0");
+	watch_start(&watch, FORKSAFE_POLICY_SHARE);
 	share = run_in_cgroup("share", limit == NO_LIMIT ? NO_LIMIT : with_allowance(limit),
 			      variant->job);
 	if (kernel_copy_corrupts()) {
@@ -242,39 +257,50 @@ TEST_F(room, is_enough_under_share)
 	ASSERT_EQ(PASSED, stock.code);
 	EXPECT_EQ(PASSED, share.code);
 	EXPECT_EQ(0, share.ooms);
+	if (variant->why)
+		expect_kernel_copy(_metadata, &watch, variant->why);
 }
 
 TEST(pool_with_no_room_ends_as_on_stock)
 {
 	struct ending stock, share;
+	struct watch watch;
 
 	if (!is_disposable())
 		SKIP(return, NOT_DISPOSABLE);
 	stock = run_in_cgroup("off", LENGTH * 3 / 2, pool);
 	ASSERT_TRUE(ran_out_of_memory(stock) && stock.ooms);
+	watch_start(&watch, FORKSAFE_POLICY_SHARE);
 	share = run_in_cgroup("share", LENGTH * 3 / 2, pool);
 	EXPECT_TRUE(ran_out_of_memory(share))
 		TH_LOG("it ended with %d", share.code);
 	EXPECT_LT(0, share.ooms);
+	expect_kernel_copy(_metadata, &watch, WHY(NO_ROOM));
+	EXPECT_EQ(LENGTH, watch.record.needed_bytes);
+	EXPECT_EQ(LENGTH * 3 / 2, watch.record.limit_bytes);
 }
 
 /* Where the kernel's copy corrupts, there is nothing to fall back on. */
 TEST(pool_with_no_room_for_hugetlb_does_not_loop)
 {
-	long reports = cause_counter(FORKSAFE_CAUSE_OUT_OF_MEMORY);
 	struct ending stock, share;
+	struct watch watch;
 
 	if (!is_disposable())
 		SKIP(return, NOT_DISPOSABLE);
 	backing = HUGETLB;
 	stock = run_in_cgroup("off", LENGTH / 2, pool);
+	watch_start(&watch, FORKSAFE_POLICY_SHARE);
 	share = run_in_cgroup("share", LENGTH / 2, pool);
-	reports = cause_counter(FORKSAFE_CAUSE_OUT_OF_MEMORY) - reports;
 	if (kernel_copy_corrupts()) {
 		EXPECT_EQ(WRONG_DMA, stock.code);
 		EXPECT_TRUE(ran_out_of_memory(share))
 			TH_LOG("it ended with %d", share.code);
-		EXPECT_LT(0, reports);
+		ASSERT_CAUSE(&watch, OUT_OF_MEMORY);
+		EXPECT_EQ(LENGTH, watch.record.needed_bytes);
+		EXPECT_EQ(LENGTH / 2, watch.record.limit_bytes);
+		EXPECT_CONTAINS(shell("fsctl explain --pid %d", watch.record.pid)->out,
+				"killed before it ran: out-of-memory");
 	} else {
 		EXPECT_EQ(PASSED, stock.code);
 		EXPECT_EQ(PASSED, share.code);

@@ -73,6 +73,8 @@ FIXTURE_SETUP(writer)
 	ledger->stride = length / SPOTS;
 	ASSERT_TRUE(ledger->start && rdma_open(&rdma));
 	rdma_register(&rdma, ledger->start, length);
+	if (variant->backing == HUGETLB)
+		take_hugetlb_pool(0);
 	pthread_mutex_init(&ledger->lock, NULL);
 	ASSERT_EQ(0, pthread_create(&ledger->writer, NULL, write_passes, ledger));
 }

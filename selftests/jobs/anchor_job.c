@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * anchor_job CASE BACKING: verbs programs that get in the way of the module's anchors,
- * of which they know nothing. Each tells on standard error how its fork went.
+ * of which they know nothing. Each tells on standard error how its fork went. With
+ * EMPTY_HUGETLB_POOL set, the pool has no room during that fork.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -55,11 +56,15 @@ static pid_t raw_fork(void)
 }
 
 static struct gate may_look;
+static bool starves_pool;
 
 static pid_t start_child(pid_t (*fork_call)(void))
 {
+	int pool = starves_pool ? take_hugetlb_pool(0) : -1;
 	pid_t child = fork_call();
 
+	if (starves_pool)
+		give_hugetlb_pool_back(pool);
 	if (!child) {
 		close(may_look.pipe[1]);
 		gate_wait(&may_look);
@@ -308,6 +313,7 @@ int main(int argc, char **argv)
 	size_t i;
 
 	length = huge_page_size();
+	starves_pool = getenv("EMPTY_HUGETLB_POOL");
 	gate_init(&may_look);
 	for (i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++) {
 		if (!strcmp(argv[1], cases[i].name)) {

@@ -57,7 +57,10 @@ static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed)
 
 	fill(mr->addr, mr->length, seed);
 	gate_init(&changed);
+	/* Hugetlb memory that is read-only gets a snapshot even while the pool has room. */
+	require(!mprotect(mr->addr, mr->length, seed % 2 ? PROT_READ : PROT_READ | PROT_WRITE));
 	child = fork();
+	require(!mprotect(mr->addr, mr->length, PROT_READ | PROT_WRITE));
 	if (!child) {
 		close(changed.pipe[1]);
 		require(!read(changed.pipe[0], &byte, 1));

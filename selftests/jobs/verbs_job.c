@@ -268,6 +268,7 @@ static int register_replacement(void)
 	require(buffer);
 	fill(buffer, length, 1);
 	rdma_register(&rdma, buffer, length);
+	take_hugetlb_pool(0);
 	child = fork();
 	if (!child) {
 		require(mapping_named("anon_inode:[forksafe-hugetlb]") == buffer);

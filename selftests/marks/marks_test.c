@@ -100,6 +100,18 @@ TEST_F(marks, outlive_the_descriptor)
 	EXPECT_EQ(2, own_mark_count());
 }
 
+static unsigned int listed_policy(int fd)
+{
+	struct forksafe_list_marks arg = {
+		HEADER(arg),
+		.pid = getpid(),
+		.marks.entry_size = sizeof(struct forksafe_mark_entry),
+	};
+
+	require(!call(fd, FORKSAFE_LIST_MARKS, &arg));
+	return arg.policy;
+}
+
 TEST_F(marks, child_has_the_policy_but_no_marks)
 {
 	pid_t child;
@@ -107,7 +119,8 @@ TEST_F(marks, child_has_the_policy_but_no_marks)
 	ASSERT_EQ(0, forksafe_mark(self->pages, PAGE));
 	child = fork();
 	if (!child)
-		_exit(own_mark_count() != 0 || forksafe_unmark(self->pages, PAGE) != -ENOENT ||
+		_exit(listed_policy(self->fd) != FORKSAFE_POLICY_SHARE || own_mark_count() != 0 ||
+		      forksafe_unmark(self->pages, PAGE) != -ENOENT ||
 		      attach(self->fd, FORKSAFE_POLICY_OFF) != FORKSAFE_POLICY_SHARE ||
 		      forksafe_mark(self->pages, 1) || own_mark_count() != 1);
 	EXPECT_EQ(0, wait_code(child));

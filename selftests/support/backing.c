@@ -29,6 +29,25 @@ size_t huge_page_size(void)
 	return kib > 0 ? kib * KIB : 2 * MIB;
 }
 
+int take_hugetlb_pool(long spare)
+{
+	long pages = proc_number("/proc/meminfo", "HugePages_Free:") -
+		     proc_number("/proc/meminfo", "HugePages_Rsvd:") - spare;
+	int fd = memfd_create("rest of the pool", MFD_HUGETLB | MFD_CLOEXEC);
+	size_t length = pages * huge_page_size();
+
+	require(fd >= 0);
+	/* The reservation is the file's, and outlives the mapping. */
+	if (pages > 0)
+		require(!munmap(mmap(NULL, length, READ_WRITE, MAP_SHARED, fd, 0), length));
+	return fd;
+}
+
+void give_hugetlb_pool_back(int fd)
+{
+	require(!ftruncate(fd, 0) && !close(fd));
+}
+
 /* Aligned for huge pages, and with no neighbour to merge with. */
 static char *map_aligned(size_t length, int advice)
 {

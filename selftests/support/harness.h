@@ -35,10 +35,9 @@
 
 #define NOT_DISPOSABLE "needs root on a disposable node"
 
-/* Whether a test may disturb the node. */
 static inline bool is_disposable(void)
 {
-	return !geteuid() && getenv("FORKSAFE_TEST_DISPOSABLE");
+	return !geteuid() && node_is_disposable();
 }
 
 #define EXPECT_EXIT(expected, command_run)						\

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Holds a fork of registered memory against the same fork of plain memory. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -20,7 +21,13 @@ struct tally {
 
 struct ibv_mr *pin(struct run *run, void *start, size_t length)
 {
-	return run->registered ? rdma_register(&run->rdma, start, length) : NULL;
+	if (!run->registered)
+		return NULL;
+	if (run->spare_huge_pages != KEEP_POOL) {
+		take_hugetlb_pool(run->spare_huge_pages);
+		run->spare_huge_pages = KEEP_POOL;
+	}
+	return rdma_register(&run->rdma, start, length);
 }
 
 void reopen_device(struct run *run)
@@ -105,6 +112,11 @@ static size_t part_size(enum backing backing)
 	return backing == THP || backing == DEV_ZERO ? huge_page_size() / 2 : 320 * KIB;
 }
 
+static bool policy_is_share(void)
+{
+	return !strcmp(getenv("FORKSAFE_POLICY") ?: "", "share");
+}
+
 static struct tally *run_once(enum backing backing, bool registered,
 			      void (*scenario)(struct run *run))
 {
@@ -113,6 +125,7 @@ static struct tally *run_once(enum backing backing, bool registered,
 		.registered = registered,
 		.part = part_size(backing),
 		.length = 4 * part_size(backing),
+		.spare_huge_pages = backing == HUGETLB && policy_is_share() ? 0 : KEEP_POOL,
 		.tally = (struct tally *)map_backing(SHARED, sizeof(struct tally)),
 	};
 	pid_t pid = fork();
@@ -144,7 +157,8 @@ bool twins_agree(enum backing backing, void (*scenario)(struct run *run))
 
 bool can_run_twins(enum backing backing)
 {
-	if (backing == HUGETLB && proc_number("/proc/meminfo", "HugePages_Free:") < 16)
+	if (backing == HUGETLB &&
+	    (!node_is_disposable() || proc_number("/proc/meminfo", "HugePages_Free:") < 16))
 		return false;
 	return !access("/sys/class/infiniband_verbs/uverbs0", F_OK);
 }

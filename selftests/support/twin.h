@@ -20,9 +20,13 @@ struct run {
 	size_t length;
 	/* A quarter of @length, and a whole number of the backing's pages. */
 	size_t part;
+	/* How many huge pages the first registration leaves in the pool, or KEEP_POOL. */
+	long spare_huge_pages;
 	struct rdma rdma;
 	struct tally *tally;
 };
+
+#define KEEP_POOL (-1)
 
 /* NULL in the twin. */
 struct ibv_mr *pin(struct run *run, void *start, size_t length);

@@ -112,6 +112,11 @@ uint64_t pick(uint64_t *state, uint64_t limit)
 	return (*state >> 24) % limit;
 }
 
+bool node_is_disposable(void)
+{
+	return getenv("FORKSAFE_TEST_DISPOSABLE");
+}
+
 double seconds_now(void)
 {
 	struct timespec now;

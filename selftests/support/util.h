@@ -41,6 +41,8 @@ long setting(const char *variable, long otherwise);
 /* Below @limit, and the same for the same *@state. */
 uint64_t pick(uint64_t *state, uint64_t limit);
 double seconds_now(void);
+/* Whether a test may disturb the node. */
+bool node_is_disposable(void);
 
 /* The number after @key in a file such as /proc/PID/status, or -1. */
 long proc_number(const char *path, const char *key);
