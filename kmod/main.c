@@ -19,6 +19,7 @@
 #include "diag/seccomp.h"
 #include "fork/child.h"
 #include "fork/discover.h"
+#include "fork/uverbs.h"
 #include "mm/mm.h"
 #include "record/records.h"
 
@@ -28,7 +29,7 @@ static struct forksafe_hook *const hooks[] = {
 	&forksafe_child_hook,
 	&forksafe_teardown_hook,
 	&forksafe_discovery_hook,
-	&forksafe_close_hook,
+	&forksafe_uverbs_hook,
 	&forksafe_cma_hook,
 	&forksafe_yama_hook,
 	&forksafe_seccomp_hook,

@@ -37,7 +37,9 @@ static int mark_if_unsafe(void *base, size_t size)
 	if (!err)
 		unsafe_marks++;
 	/* If the device is out of reach, the module still sees the registration by itself. */
-	return err == -ENOMEM || err == -ENOSPC || err == -ERANGE ? err : 0;
+	if (err == -ENODEV || err == -EACCES || err == -EMFILE || err == -ENFILE)
+		return 0;
+	return err == -ENODATA ? 0 : err;
 }
 
 static int call_original(struct verbs_function *function, void *base, size_t size)

@@ -182,7 +182,10 @@ struct forksafe_attach {
 
 #define FORKSAFE_MAX_MARKS	2097152
 
-/* Mark the range only if this kernel's own fork would corrupt DMA to some of it. */
+/*
+ * Mark the range only if this kernel's own fork would corrupt DMA to some of it. Such a mark
+ * also ends when the process has closed its RDMA devices, and has nothing pinned.
+ */
 #define FORKSAFE_MARK_IF_UNSAFE	_BITUL(0)
 
 /**

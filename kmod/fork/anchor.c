@@ -17,8 +17,10 @@
 #include <linux/fs.h>
 #include <linux/mman.h>
 #include <linux/module.h>
+#include <linux/sched/signal.h>
 #include <linux/sizes.h>
 
+#include "base/counters.h"
 #include "fork/anchor.h"
 #include "fork/child.h"
 #include "fork/dontfork.h"
@@ -57,25 +59,37 @@ static struct vm_area_struct *find_anchor(struct mm_struct *mm, enum forksafe_an
 	return NULL;
 }
 
+static bool needs_anchors(const struct forksafe_mm *fmm)
+{
+	return !forksafe_marks_empty(&fmm->marks) || READ_ONCE(fmm->may_pin_unsafely);
+}
+
+/* The caller's @fmm has just gained a mark or lost an anchor. */
+bool forksafe_anchors_missing(const struct forksafe_mm *fmm)
+{
+	if (!READ_ONCE(fmm->policy_file))
+		return false;
+	/* Of a thread that marks and one that unmaps an anchor, one sees what the other did. */
+	smp_mb();
+	return needs_anchors(fmm) && !forksafe_mm_has_anchors(fmm);
+}
+
 static void restore_anchors(struct forksafe_work *work)
 {
 	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
 
-	if (fmm && !forksafe_marks_empty(&fmm->marks))
-		forksafe_anchors_restore(fmm);
+	if (fmm && needs_anchors(fmm) && forksafe_anchors_restore(fmm) &&
+	    !fatal_signal_pending(current))
+		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 }
 
-/* The caller's @fmm has just gained a mark or lost an anchor. This does not sleep. */
+/* Has them put back before the system call returns, if they are missing. This does not sleep. */
 void forksafe_anchors_check(struct forksafe_mm *fmm)
 {
 	static struct forksafe_work work = { .run = restore_anchors };
 
-	if (!READ_ONCE(fmm->policy_file))
-		return;
-	/* Of a thread that marks and one that unmaps an anchor, one sees what the other did. */
-	smp_mb();
-	if (!forksafe_marks_empty(&fmm->marks) && !forksafe_mm_has_anchors(fmm))
-		forksafe_work_queue_pooled(&work);
+	if (forksafe_anchors_missing(fmm) && !forksafe_work_queue_pooled(&work))
+		forksafe_count(FORKSAFE_COUNTER_REGISTRATIONS_MISSED, 1);
 }
 
 static void anchor_closed(struct vm_area_struct *anchor)
@@ -236,11 +250,12 @@ static unsigned long high_anchor_address(struct mm_struct *mm)
 static int place_anchor(struct forksafe_mm *fmm, enum forksafe_anchor which, struct file *file)
 {
 	struct mm_struct *mm = current->mm;
+	int tries = PLACE_TRIES, mapped = 0;
 	struct vm_area_struct *existing;
-	int tries = PLACE_TRIES;
-	long address;
+	long address = 0, result = 0;
 
-	do {
+	/* A new anchor is looked up too, so that its address is noted under the mmap lock. */
+	for (;;) {
 		if (mmap_read_lock_killable(mm))
 			return -EINTR;
 		existing = find_anchor(mm, which);
@@ -252,18 +267,16 @@ static int place_anchor(struct forksafe_mm *fmm, enum forksafe_anchor which, str
 			address = high_anchor_address(mm);
 		mmap_read_unlock(mm);
 		if (existing)
-			return 0;
+			return mapped;
+		if (!tries--)
+			return IS_ERR_VALUE(result) ? result : -EAGAIN;
 
 		/* In the end, an anchor in any place still keeps the parent's DMA right. */
-		address = vm_mmap(file, address, PAGE_SIZE, PROT_NONE,
-				  MAP_PRIVATE | (--tries ? MAP_FIXED_NOREPLACE : 0),
-				  which << PAGE_SHIFT);
-	} while (IS_ERR_VALUE(address) && tries);
-
-	if (IS_ERR_VALUE(address))
-		return address;
-	WRITE_ONCE(fmm->anchors[which], address);
-	return 1;
+		result = vm_mmap(file, address, PAGE_SIZE, PROT_NONE,
+				 MAP_PRIVATE | (tries ? MAP_FIXED_NOREPLACE : 0),
+				 which << PAGE_SHIFT);
+		mapped = 1;
+	}
 }
 
 /* Finds the caller's anchors, and maps any that it lacks. A failure leaves no new one. */
@@ -278,10 +291,9 @@ int forksafe_anchors_place(struct forksafe_mm *fmm, struct file *policy_file)
 		return high;
 	low = place_anchor(fmm, FORKSAFE_ANCHOR_LOW, policy_file);
 
-	/* In a process with marks, ->close() would have it put back, again and again. */
+	/* In a process that needs it, ->close() would have it put back, again and again. */
 	address = READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]);
-	if (low < 0 && high && address &&
-	    (!fmm->policy_file || forksafe_marks_empty(&fmm->marks)))
+	if (low < 0 && high && address && (!fmm->policy_file || !needs_anchors(fmm)))
 		vm_munmap(address, PAGE_SIZE);
 	return min(low, 0);
 }
@@ -298,31 +310,22 @@ int forksafe_anchors_restore(struct forksafe_mm *fmm)
 	return err;
 }
 
-static void remove_if_idle(struct forksafe_work *work)
+/* Unmaps the caller's anchors, unless it needs them. */
+void forksafe_anchors_remove(struct forksafe_mm *fmm)
 {
-	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
-
-	if (!fmm || !forksafe_marks_empty(&fmm->marks) || atomic64_read(&fmm->mm->pinned_vm) ||
-	    mutex_lock_killable(&fmm->attach_lock))
+	lockdep_assert_held(&fmm->attach_lock);
+	/* A child that cannot run its setup has the policy from the anchors alone. */
+	if (!forksafe_child_can_run_work())
 		return;
-	/* No fork will come by to do this. */
-	if (!mmap_write_lock_killable(fmm->mm)) {
+
+	WRITE_ONCE(fmm->anchors_leaving, true);
+	smp_mb(); /* pairs with forksafe_anchors_missing() */
+	if (!needs_anchors(fmm) && !mmap_write_lock_killable(fmm->mm)) {
+		/* No fork will come by to do these. */
+		forksafe_fork_restore_from(fmm, 0);
 		forksafe_dontfork_clear_orphans(fmm);
 		mmap_write_unlock(fmm->mm);
 		forksafe_unmap_anchors();
 	}
-	mutex_unlock(&fmm->attach_lock);
-}
-
-/*
- * The caller is closing an RDMA device. If it then has nothing pinned, its anchors go, since
- * tools such as CRIU refuse a process with VMAs that they do not know. This does not sleep.
- */
-void forksafe_anchors_remove_soon(void)
-{
-	static struct forksafe_work work = { .run = remove_if_idle };
-	struct forksafe_mm *fmm = current->mm ? forksafe_mm_find(current->mm) : NULL;
-
-	if (fmm && READ_ONCE(fmm->policy_file))
-		forksafe_work_queue_pooled(&work);
+	smp_store_release(&fmm->anchors_leaving, false); /* after the addresses are forgotten */
 }

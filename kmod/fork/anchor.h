@@ -10,7 +10,8 @@ struct forksafe_mm_policy forksafe_inherited_policy(void);
 
 int forksafe_anchors_place(struct forksafe_mm *fmm, struct file *policy_file);
 int forksafe_anchors_restore(struct forksafe_mm *fmm);
+bool forksafe_anchors_missing(const struct forksafe_mm *fmm);
 void forksafe_anchors_check(struct forksafe_mm *fmm);
-void forksafe_anchors_remove_soon(void);
+void forksafe_anchors_remove(struct forksafe_mm *fmm);
 
 #endif /* FORKSAFE_ANCHOR_H */

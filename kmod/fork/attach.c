@@ -6,6 +6,7 @@
 #include "base/policy.h"
 #include "fork/anchor.h"
 #include "fork/attach.h"
+#include "fork/uverbs.h"
 #include "mm/mm.h"
 
 static int choose_policy(enum forksafe_policy wish, bool automatic,
@@ -23,11 +24,14 @@ static int choose_policy(enum forksafe_policy wish, bool automatic,
 static int protect(struct forksafe_mm *fmm, struct forksafe_mm_policy chosen, bool place_anchors)
 {
 	struct file *file = fmm->policy_file ?: forksafe_policy_file_alloc(chosen);
-	int err;
+	int err = 0;
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	err = place_anchors ? forksafe_anchors_place(fmm, file) : 0;
+	WRITE_ONCE(fmm->may_pin_unsafely, forksafe_uverbs_may_pin_unsafely());
+	/* A child that cannot run its setup has the policy from the anchors alone. */
+	if (place_anchors || fmm->may_pin_unsafely || !forksafe_child_can_run_work())
+		err = forksafe_anchors_place(fmm, file);
 	if (err && file != fmm->policy_file)
 		fput(file);
 	else
@@ -87,7 +91,7 @@ int forksafe_attach(struct forksafe_attach *arg)
 	if (!forksafe_policy_known(arg->policy) || arg->reserved)
 		return -EINVAL;
 
-	/* Discovery places the anchors at the first registration, which may never come. */
+	/* As a rule the anchors wait for the first registration, which may never come. */
 	fmm = attach_current(wish, false, marks_itself || atomic64_read(&current->mm->pinned_vm));
 	if (IS_ERR(fmm))
 		return PTR_ERR(fmm);

@@ -253,6 +253,18 @@ static int queue_parent_wait(struct child *child)
 	return 0;
 }
 
+/*
+ * An incomplete child may still share a pinned huge page. If the parent wrote to that before
+ * the child's VMAs are gone, hugetlb_cow() would move it off the page.
+ */
+static void wait_for_teardown(struct child *child)
+{
+	if (FORK_COPIES_PINNED_HUGETLB)
+		return;
+	child->needs_setup = true;
+	queue_parent_wait(child);
+}
+
 static bool keeps_history(const struct forksafe_holes *holes)
 {
 	return holes || (forksafe_current_job().id && forksafe_policy_diagnoses());
@@ -319,6 +331,7 @@ void forksafe_child_prepare(struct mm_struct *mm, struct forksafe_child_memory *
 		stop_using_snapshot(child);
 	if (failure->err) {
 		child->incomplete = true;
+		wait_for_teardown(child);
 		report_failure(child, failure);
 	} else if (child->snapshot) {
 		forksafe_count(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED, 1);

@@ -22,6 +22,7 @@
 #include "fork/anchor.h"
 #include "fork/attach.h"
 #include "fork/discover.h"
+#include "fork/uverbs.h"
 #include "mm/mm.h"
 
 #define UMEM_HASH_BITS 15
@@ -248,19 +249,6 @@ struct forksafe_hook forksafe_discovery_hook = {
 	.disarmed = end_all,
 };
 
-static int on_device_close(struct kprobe *probe, struct pt_regs *regs)
-{
-	forksafe_anchors_remove_soon();
-	return 0;
-}
-
-struct forksafe_hook forksafe_close_hook = {
-	.name = "close",
-	.set = FORKSAFE_FORK_HOOKS,
-	.in_module = true,
-	.kprobes = { { .symbol_name = "ib_uverbs_close", .pre_handler = on_device_close } },
-};
-
 /* Serialises the module notifier with our own load. It is taken before hooks_lock. */
 static DEFINE_MUTEX(modules_lock);
 
@@ -273,8 +261,8 @@ static int hook_rdma_core(void)
 	int err = 0;
 
 	lockdep_assert_held(&modules_lock);
-	/* Without this one, anchors merely stay for longer. */
-	forksafe_hook_register(&forksafe_close_hook);
+	/* Without this one, anchors merely come sooner and stay for longer. */
+	forksafe_hook_register(&forksafe_uverbs_hook);
 	for (i = 0; i < ARRAY_SIZE(names) && !hook->registered; i++) {
 		hook->kretprobes->kp.symbol_name = names[i];
 		err = forksafe_hook_register(hook);
@@ -297,7 +285,7 @@ static int on_module(struct notifier_block *notifier, unsigned long state, void 
 		hook_rdma_core();
 	} else if (state == MODULE_STATE_GOING) {
 		unhook_if_in(&forksafe_discovery_hook, module);
-		unhook_if_in(&forksafe_close_hook, module);
+		unhook_if_in(&forksafe_uverbs_hook, module);
 	}
 	mutex_unlock(&modules_lock);
 	return NOTIFY_DONE;

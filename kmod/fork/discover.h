@@ -4,7 +4,7 @@
 
 #include "base/hook.h"
 
-extern struct forksafe_hook forksafe_discovery_hook, forksafe_close_hook;
+extern struct forksafe_hook forksafe_discovery_hook;
 
 void forksafe_discover_init(void);
 void forksafe_discover_exit(void);

@@ -76,7 +76,7 @@ static int end_fork(struct forksafe_mm *fmm, struct list_head *unmaps)
 }
 
 /* Undoes what a fork has left behind in the VMAs from @start on. */
-static void restore_from(struct forksafe_mm *fmm, unsigned long start)
+void forksafe_fork_restore_from(struct forksafe_mm *fmm, unsigned long start)
 {
 	struct vm_area_struct *vma;
 
@@ -92,7 +92,7 @@ static void restore_all(struct forksafe_work *work)
 
 	if (!fmm || mmap_write_lock_killable(current->mm))
 		return;
-	restore_from(fmm, 0);
+	forksafe_fork_restore_from(fmm, 0);
 	mmap_write_unlock(current->mm);
 }
 
@@ -225,7 +225,7 @@ bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned 
 	if (!fmm)
 		return false;
 	mmap_assert_write_locked(current->mm);
-	restore_from(fmm, start);
+	forksafe_fork_restore_from(fmm, start);
 
 	fork = &fmm->fork;
 	taking.fork = fork;

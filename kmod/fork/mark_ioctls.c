@@ -43,37 +43,35 @@ static int check_markable(struct mm_struct *mm, unsigned long address, unsigned 
 	return only_if_unsafe && !unsafe ? -ENODATA : 0;
 }
 
-/* Gives -EAGAIN if the mark is good, but @needs_anchors and there are none. */
-static int try_mark(struct forksafe_mm *fmm, const struct forksafe_range *arg, bool needs_anchors)
+static int add_mark(struct forksafe_mm *fmm, unsigned long address, unsigned long length,
+		    bool only_if_unsafe)
 {
-	unsigned long address = compat_untag(arg->address);
 	int err;
 
 	if (mmap_read_lock_killable(fmm->mm))
 		return -EINTR;
-	err = check_markable(fmm->mm, address, address + arg->length,
-			     arg->header.flags & FORKSAFE_MARK_IF_UNSAFE);
-	if (!err && needs_anchors && !forksafe_mm_has_anchors(fmm))
-		err = -EAGAIN;
-	if (!err)
-		err = forksafe_marks_add(&fmm->marks, address, arg->length);
+	err = check_markable(fmm->mm, address, address + length, only_if_unsafe) ?:
+	      forksafe_marks_add(&fmm->marks, address, length, only_if_unsafe);
 	mmap_read_unlock(fmm->mm);
 	return err;
 }
 
+/* The mark comes first, since it keeps another thread from removing the anchors. */
 int forksafe_ioctl_mark(const struct forksafe_range *arg)
 {
+	unsigned long address = compat_untag(arg->address);
 	struct forksafe_mm *fmm = mm_for_range(arg);
 	int err;
 
 	if (IS_ERR(fmm))
 		return PTR_ERR(fmm);
-	err = try_mark(fmm, arg, forksafe_policy_protects(fmm->policy));
-	if (err != -EAGAIN)
+	err = add_mark(fmm, address, arg->length, arg->header.flags & FORKSAFE_MARK_IF_UNSAFE);
+	if (err || !forksafe_anchors_missing(fmm))
 		return err;
 
-	err = forksafe_anchors_restore(fmm) ?: try_mark(fmm, arg, false);
-	forksafe_anchors_check(fmm);
+	err = forksafe_anchors_restore(fmm);
+	if (err)
+		forksafe_marks_remove(&fmm->marks, address, arg->length);
 	return err;
 }
 

@@ -64,6 +64,7 @@ void forksafe_mark_init(struct forksafe_mark *mark, unsigned long address, unsig
 		.source = source,
 	};
 	mark->state = FORKSAFE_MARK_PENDING;
+	mark->if_unsafe = false;
 }
 
 static bool has_ended(const struct forksafe_mark *mark)
@@ -266,7 +267,8 @@ static void lock_trees(struct forksafe_marks *marks)
 }
 
 /* Makes a mark for FORKSAFE_MARK. The caller holds the mmap lock, and found the range mapped. */
-int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length)
+int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length,
+		       bool if_unsafe)
 {
 	struct forksafe_mark *mark = kmalloc(sizeof(*mark), GFP_MARK_MAYFAIL);
 	int err;
@@ -274,6 +276,7 @@ int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsi
 	if (!mark)
 		return -ENOMEM;
 	forksafe_mark_init(mark, address, length, FORKSAFE_SOURCE_PROGRAM);
+	mark->if_unsafe = if_unsafe;
 	/* The lock only makes room, by freeing the dead marks. */
 	lock_trees(marks);
 	err = forksafe_mark_begin(marks, mark);
@@ -308,6 +311,25 @@ int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address, u
 	}
 	mutex_unlock(&marks->lock);
 	return err;
+}
+
+static void end_program_marks(struct forksafe_marks *marks, bool only_if_unsafe)
+{
+	struct rb_node *node;
+
+	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
+		if (awaits_unmark(to_mark(node)) && (to_mark(node)->if_unsafe || !only_if_unsafe))
+			forksafe_mark_end(marks, to_mark(node), false);
+		cond_resched();
+	}
+}
+
+/* The last device was closed. It took its regions along, unseen by the library. */
+void forksafe_marks_end_unsafe(struct forksafe_marks *marks)
+{
+	lock_trees(marks);
+	end_program_marks(marks, true);
+	mutex_unlock(&marks->lock);
 }
 
 /*
@@ -388,15 +410,9 @@ void forksafe_marks_drop_orphan(struct forksafe_marks *marks)
 /* The mm has ended. This frees all marks but those whose umem is still to be released. */
 void forksafe_marks_clear(struct forksafe_marks *marks)
 {
-	struct rb_node *node;
-
 	lock_trees(marks);
 	apply_unmap(marks, &(struct unmap){ .pages.end = ULONG_MAX });
-	for (node = rb_first(&marks->by_range); node; node = rb_next(node)) {
-		if (awaits_unmark(to_mark(node)))
-			forksafe_mark_end(marks, to_mark(node), false);
-		cond_resched();
-	}
+	end_program_marks(marks, false);
 	while (destroy_first(marks, &marks->to_remove) || destroy_first(marks, &marks->orphans))
 		cond_resched();
 	mutex_unlock(&marks->lock);

@@ -27,6 +27,7 @@ enum forksafe_mark_state {
  * @mapped: the parts of the range that have not been unmapped
  * @list: in one of the lists of &struct forksafe_marks, unless it is IN_TREE
  * @state: changes under &forksafe_marks.pending_lock
+ * @if_unsafe: it was made with FORKSAFE_MARK_IF_UNSAFE
  */
 struct forksafe_mark {
 	struct rb_node node;
@@ -34,6 +35,7 @@ struct forksafe_mark {
 	struct forksafe_interval_group mapped;
 	struct list_head list;
 	enum forksafe_mark_state state;
+	bool if_unsafe;
 };
 
 /**
@@ -97,9 +99,11 @@ int forksafe_mark_begin(struct forksafe_marks *marks, struct forksafe_mark *mark
 void forksafe_mark_end(struct forksafe_marks *marks, struct forksafe_mark *mark, bool orphan);
 
 /* These may take &forksafe_marks.lock. */
-int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length);
+int forksafe_marks_add(struct forksafe_marks *marks, unsigned long address, unsigned long length,
+		       bool if_unsafe);
 int forksafe_marks_remove(struct forksafe_marks *marks, unsigned long address,
 			  unsigned long length);
+void forksafe_marks_end_unsafe(struct forksafe_marks *marks);
 bool forksafe_marks_unmapped(struct forksafe_marks *marks, struct forksafe_page_range pages,
 			     struct forksafe_page_range moved);
 bool forksafe_marks_catch_up(struct forksafe_marks *marks, unsigned long moved);

@@ -66,6 +66,8 @@ struct forksafe_fork {
  *	policy, which children inherit with it, and pins the module and the fork hooks
  * @marks_itself: discovery is to leave its registrations alone
  * @discovered: it has been seen to register memory
+ * @may_pin_unsafely: it has an RDMA device open, and so needs anchors even with no mark
+ * @anchors_leaving: the holder of @attach_lock is about to unmap the anchors
  * @anchors: their addresses; zero until they are placed, and after an unmap
  * @marks: the ranges that are pinned for DMA
  * @history: NULL unless one is kept; set once
@@ -87,6 +89,8 @@ struct forksafe_mm {
 	struct file *policy_file;
 	bool marks_itself;
 	bool discovered;
+	bool may_pin_unsafely;
+	bool anchors_leaving;
 	unsigned long anchors[FORKSAFE_NR_ANCHORS];
 	struct forksafe_marks marks;
 	struct forksafe_history *history;
@@ -102,7 +106,9 @@ extern struct forksafe_hook forksafe_teardown_hook;
 
 static inline bool forksafe_mm_has_anchors(const struct forksafe_mm *fmm)
 {
-	return READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_LOW]) &&
+	/* Pairs with the end of forksafe_anchors_remove(). */
+	return !smp_load_acquire(&fmm->anchors_leaving) &&
+	       READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_LOW]) &&
 	       READ_ONCE(fmm->anchors[FORKSAFE_ANCHOR_HIGH]);
 }
 

@@ -127,6 +127,37 @@ TEST_F(anchors, go_with_a_device_that_has_regions)
 	expect_gone_and_back(_metadata, outcome, self->snapshots);
 }
 
+static bool kernel_copy_corrupts(void)
+{
+	return !(node_info().features & FORKSAFE_FEATURE_HUGETLB_COPY);
+}
+
+/* Anchors that came with the first mark would miss a fork by another thread. */
+TEST(come_before_the_first_pin_where_a_fork_corrupts)
+{
+	struct outcome *outcome;
+
+	if (!can_run_twins(ANONYMOUS))
+		SKIP(return, "no RDMA device");
+	outcome = shell("fsctl run anchor_job opened anonymous");
+	EXPECT_EXIT(0, outcome);
+	EXPECT_CONTAINS(outcome->err, "anchors with one device left: 2");
+	EXPECT_CONTAINS(outcome->err, "anchors with none: 0");
+	EXPECT_CONTAINS(outcome->err,
+			text("anchors after a new open: %d", kernel_copy_corrupts() ? 2 : 0));
+}
+
+/* The child cannot be given a page of its own, so it must be gone before the parent writes. */
+TEST(buffer_below_them_with_an_empty_pool)
+{
+	struct outcome *outcome;
+
+	if (!can_run_twins(HUGETLB))
+		SKIP(return, "no RDMA device, or too few huge pages");
+	outcome = shell("EMPTY_HUGETLB_POOL=1 fsctl run anchor_job buffer-in-low-memory hugetlb");
+	EXPECT_CONTAINS(outcome->err, kernel_copy_corrupts() ? "adapter: right" : "child > 0");
+}
+
 TEST(doctor_knows_whether_it_still_shares)
 {
 	long before = counter(FORKSAFE_COUNTER_FORKS_SNAPSHOTTED);

@@ -277,6 +277,21 @@ static void closed_while_registered(void)
 	reopen_after(false);
 }
 
+/* A library that is linked with -Bsymbolic registers with no word to libforksafe. */
+static void opened(void)
+{
+	struct rdma second;
+
+	require(rdma_open(&rdma) && rdma_open(&second));
+	rdma_register(&second, map_anonymous(PAGE), PAGE);
+	require(!ibv_close_device(second.context));
+	fprintf(stderr, "anchors with one device left: %d\n", count_anchors());
+	require(!ibv_close_device(rdma.context));
+	report_anchors("with none");
+	require(rdma_open(&rdma));
+	fprintf(stderr, "anchors after a new open: %d\n", count_anchors());
+}
+
 /* For a checkpoint. It goes on when the file "go" appears, and leaves its verdict in "done". */
 static void closed_and_idle(void)
 {
@@ -303,6 +318,7 @@ static const struct {
 	{ "buffer-in-low-memory", buffer_in_low_memory },
 	{ "stack-split-first", stack_split_first },
 	{ "registration-during-fork", registration_during_fork },
+	{ "opened", opened },
 	{ "closed", closed },
 	{ "closed-while-registered", closed_while_registered },
 	{ "closed-and-idle", closed_and_idle },
