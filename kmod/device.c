@@ -155,7 +155,7 @@ static const struct command commands[] = {
 		FORKSAFE_SET_POLICY | FORKSAFE_SET_DIAGNOSE),
 	COMMAND(FORKSAFE_START_JOB, start_job, forksafe_start_job, id, IN_OUT, 0),
 	COMMAND(FORKSAFE_ATTACH, attach, forksafe_attach, reserved, IN_OUT,
-		FORKSAFE_ATTACH_DISCOVER),
+		FORKSAFE_ATTACH_DISCOVER | FORKSAFE_ATTACH_DONTFORK),
 	COMMAND(FORKSAFE_MARK, mark, forksafe_range, length, IN, FORKSAFE_MARK_IF_UNSAFE),
 	COMMAND(FORKSAFE_UNMARK, unmark, forksafe_range, length, IN, 0),
 	COMMAND(FORKSAFE_GET_SPANS, get_spans, forksafe_get_spans, spans, IN_OUT, 0),

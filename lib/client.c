@@ -190,6 +190,21 @@ int client_unmark(const void *address, size_t length)
 	return err == -ENOTCONN ? -ENOENT : err;
 }
 
+/* Tells the module that libibverbs would have used MADV_DONTFORK. An older one refuses this. */
+void client_note_dontfork(void)
+{
+	static atomic_bool noted;
+	struct forksafe_attach request = {
+		.header = { sizeof(request), FORKSAFE_ATTACH_DONTFORK },
+		.policy = client_policy(),
+	};
+
+	if (marker != MARKER_LIBRARY)
+		request.header.flags |= FORKSAFE_ATTACH_DISCOVER;
+	if (!noted)
+		noted = !client_ioctl(FORKSAFE_ATTACH, &request);
+}
+
 bool client_is_settled(void)
 {
 	return settled_policy;

@@ -23,6 +23,7 @@ int client_ioctl(unsigned long request, void *argument);
 int client_mark(const void *address, size_t length);
 int client_mark_if_unsafe(const void *address, size_t length);
 int client_unmark(const void *address, size_t length);
+void client_note_dontfork(void);
 enum marker client_marker(void);
 bool client_is_settled(void);
 

@@ -12,6 +12,7 @@
 
 #include "lib/caller.h"
 #include "lib/client.h"
+#include "lib/verbs.h"
 
 /* For the constructors that run before ours. */
 static char *search_environment(const char *name)
@@ -38,8 +39,11 @@ EXPORT char *getenv(const char *name)
 	const void *caller = __builtin_return_address(0);
 
 	if (!strcmp(name, "RDMAV_FORK_SAFE") || !strcmp(name, "IBV_FORK_SAFE")) {
-		if (caller_is_libibverbs(caller) && client_protected())
+		if (caller_is_libibverbs(caller) && client_protected()) {
+			if (next_getenv(name))
+				verbs_fork_support_withheld();
 			return NULL;
+		}
 		if (caller_is_wary_libfabric(caller) && client_protected())
 			return "1";
 	}

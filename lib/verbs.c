@@ -4,11 +4,17 @@
  * that a provider allocates, passes through ibv_dontfork_range(). In a process
  * that is not protected, each hands over to the original.
  */
+#include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "lib/caller.h"
 #include "lib/client.h"
+#include "lib/verbs.h"
 
 /* From <infiniband/verbs.h>, where releases before v35 lack it. */
 enum fork_status { FORK_DISABLED, FORK_ENABLED, FORK_UNNEEDED };
@@ -49,6 +55,29 @@ static int call_original(struct verbs_function *function, void *base, size_t siz
 	return original ? original(base, size) : 0;
 }
 
+/* Only the file's name tells it, as in libibverbs.so.1.14.51.0. Returns 0 if it does not. */
+static unsigned int rdma_core_release(const void *function)
+{
+	unsigned int release = 0;
+	char path[PATH_MAX];
+	Dl_info library;
+
+	if (dladdr(function, &library) && realpath(library.dli_fname, path))
+		sscanf(strrchr(path, '/'), "/libibverbs.so.1.%*u.%u", &release);
+	return release;
+}
+
+void verbs_fork_support_withheld(void)
+{
+	enum fork_status (*status)(void) = libibverbs_function(&is_fork_initialized);
+	int saved_errno = errno;
+
+	/* From v51 on, libibverbs leaves the pages to a kernel that copies them. */
+	if (!status || rdma_core_release(status) < 51 || status() != FORK_UNNEEDED)
+		client_note_dontfork();
+	errno = saved_errno;
+}
+
 int ibv_fork_init(void)
 {
 	int (*original)(void);
@@ -57,8 +86,12 @@ int ibv_fork_init(void)
 	 * libfabric 1.11.1 to 1.12.1 call this on an EFA device to learn if
 	 * libibverbs is using MADV_DONTFORK, and abort if it is. It is not.
 	 */
-	if (client_protected())
-		return caller_is_wary_libfabric(__builtin_return_address(0)) ? EINVAL : 0;
+	if (client_protected()) {
+		if (caller_is_wary_libfabric(__builtin_return_address(0)))
+			return EINVAL;
+		verbs_fork_support_withheld();
+		return 0;
+	}
 
 	original = libibverbs_function(&fork_init);
 	return original ? original() : EOPNOTSUPP;

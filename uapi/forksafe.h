@@ -153,10 +153,16 @@ struct forksafe_start_job {
 
 /* The module is to mark the caller's verbs registrations. Without it, the caller does. */
 #define FORKSAFE_ATTACH_DISCOVER	_BITUL(0)
+/*
+ * Without forksafe, the caller's registered memory would have MADV_DONTFORK. From now on, what
+ * cannot have a snapshot is left out of its children too, since they may have no room for a copy.
+ */
+#define FORKSAFE_ATTACH_DONTFORK	_BITUL(1)
 
 /**
  * struct forksafe_attach - ioctl(FORKSAFE_ATTACH)
- * @header: flags may be FORKSAFE_ATTACH_DISCOVER; the last call counts
+ * @header: flags may be FORKSAFE_ATTACH_DISCOVER, for which the last call counts,
+ *	and FORKSAFE_ATTACH_DONTFORK
  * @policy: in, the wish, or DEFAULT for the job's or else the node's; out, the
  *	policy that holds for this address space
  * @reserved: zero
@@ -166,8 +172,9 @@ struct forksafe_start_job {
  * except in a job that started earlier; OFF attaches nothing. COPY, SHARE and
  * HIDE pass to children through fork. A process with marks then has two
  * inaccessible one-page mappings named "[forksafe]". This call adds them, or
- * with FORKSAFE_ATTACH_DISCOVER the first mark does. They go when the process
- * closes an RDMA device and has nothing pinned, and come back with the next mark.
+ * with FORKSAFE_ATTACH_DISCOVER the first mark does; on a kernel without
+ * FORKSAFE_FEATURE_HUGETLB_COPY, so does an open RDMA device. They go when the process
+ * closes its last RDMA device and has nothing pinned, and come back in the same way.
  *
  * A process that registers memory for RDMA before it attaches is attached by the
  * module, if its job's or else the node's policy is one of those three.
@@ -412,8 +419,8 @@ enum forksafe_cause {
  * @FORKSAFE_DETAIL_PATH: EXEC: the bad byte is in the program's path
  * @FORKSAFE_DETAIL_ARGUMENTS: EXEC: it is in argv, or in one of its strings
  * @FORKSAFE_DETAIL_ENVIRONMENT: EXEC: likewise for envp
- * @FORKSAFE_DETAIL_NO_ROOM: FORK_COPIES under SHARE, as are the next four: there
- *	was no memory for a snapshot
+ * @FORKSAFE_DETAIL_NO_ROOM: FORK_COPIES or FORK_HIDES in a protected process, as are
+ *	the next four: there was no memory for a snapshot
  * @FORKSAFE_DETAIL_SWAP: the job may need to swap the child's copy out
  * @FORKSAFE_DETAIL_KERNEL_ZONE: a snapshot would use up memory outside ZONE_MOVABLE
  * @FORKSAFE_DETAIL_HUGETLB_POOL: the pool had room for the kernel's copy

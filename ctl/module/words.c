@@ -188,7 +188,7 @@ static const struct cause_words details[] = {
 	},
 	[FORKSAFE_DETAIL_NO_ROOM] = {
 		.name = "no-room",
-		.why = "there was no room for a snapshot, so the kernel copied the memory",
+		.why = "there was no room for a snapshot",
 		.help = "give the job room for one more copy of what it registers, or register less",
 	},
 	[FORKSAFE_DETAIL_SWAP] = {

@@ -21,21 +21,29 @@ static inline unsigned long room_between(unsigned long used, unsigned long limit
 
 #ifdef CONFIG_MEMCG
 
+/* Version 1 counts the sum of memory and swap. */
+static unsigned long swap_used(struct mem_cgroup *memcg)
+{
+	if (cgroup_subsys_on_dfl(memory_cgrp_subsys))
+		return page_counter_read(&memcg->swap);
+	return room_between(page_counter_read(&memcg->memory), page_counter_read(&memcg->memsw));
+}
+
 static unsigned long swap_room(struct mem_cgroup *memcg)
 {
 	if (cgroup_subsys_on_dfl(memory_cgrp_subsys))
 		return room_between(page_counter_read(&memcg->swap), READ_ONCE(memcg->swap.max));
-	/* Version 1 limits the sum of memory and swap. */
 	if (READ_ONCE(memcg->memsw.max) == PAGE_COUNTER_MAX)
 		return ULONG_MAX;
-	return room_between(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memsw.max));
+	return room_between(READ_ONCE(memcg->memory.max) + swap_used(memcg),
+			    READ_ONCE(memcg->memsw.max));
 }
 
 /* The caller's reference to @memcg keeps the limiter valid too. */
 struct compat_limits compat_memcg_limits(struct mem_cgroup *memcg)
 {
 	struct compat_limits limits = { .swap = max(get_nr_swap_pages(), 0L) };
-	unsigned long limit;
+	unsigned long limit, swapped = memcg ? swap_used(memcg) : 0;
 
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		limit = READ_ONCE(memcg->memory.max);
@@ -43,8 +51,12 @@ struct compat_limits compat_memcg_limits(struct mem_cgroup *memcg)
 			limits.limiter = memcg;
 			limits.memory = limit;
 		}
+		limit = min(limit, READ_ONCE(memcg->memory.high));
+		if (limit < (limits.high ?: PAGE_COUNTER_MAX))
+			limits.high = limit;
 		limits.swap = min(limits.swap, swap_room(memcg));
 	}
+	limits.swap += swapped;
 #ifdef HAVE_KMEMCG_PAGE_TYPE
 	/* Under cgroup.memory=nokmem. Other kernels then do not charge a snapshot at all. */
 	limits.no_shrinkers = limits.limiter && !memcg_kmem_enabled();

@@ -8,12 +8,14 @@
  * struct compat_limits - what a memory cgroup and its ancestors allow, in pages
  * @limiter: the one with the lowest limit, or NULL if none has any
  * @memory: that limit, or zero
- * @swap: how much more can be swapped out
+ * @high: the lowest of all limits, memory.high among them, or zero
+ * @swap: how much the cgroup can have in swap, with what it has there now
  * @no_shrinkers: snapshots count against @memory, but its reclaim calls no shrinker
  */
 struct compat_limits {
 	struct mem_cgroup *limiter;
 	unsigned long memory;
+	unsigned long high;
 	unsigned long swap;
 	bool no_shrinkers;
 };

@@ -106,6 +106,8 @@ int forksafe_attach(struct forksafe_attach *arg)
 	}
 	if (fmm)
 		WRITE_ONCE(fmm->marks_itself, marks_itself);
+	if (fmm && (arg->header.flags & FORKSAFE_ATTACH_DONTFORK))
+		WRITE_ONCE(fmm->wants_dontfork, true);
 	return 0;
 }
 

@@ -34,6 +34,7 @@
  * @incomplete: the child must not run
  * @needs_setup: the child must not run without its setup
  * @keeps_history: the setup is to start a history
+ * @wants_dontfork: the parent's
  * @snapshot: the pages that the child was given, or is to map; or NULL
  * @unmaps: the ranges that it is to unmap
  * @holes: the ranges that it lacks; or NULL
@@ -54,11 +55,12 @@ struct child {
 	bool incomplete;
 	bool needs_setup;
 	bool keeps_history;
+	bool wants_dontfork;
 	struct forksafe_snapshot *snapshot;
 	struct list_head unmaps;
 	struct forksafe_holes *holes;
 	bool uses_snapshot;
-	struct forksafe_mm *parent_mm;
+	struct forksafe_parent parent_mm;
 	struct file *policy_file;
 	struct pid *parent;
 	struct file *work_file;
@@ -106,17 +108,19 @@ static void free_child(struct kref *kref)
 
 static bool may_sleep_to_end(const struct child *child)
 {
-	return child->snapshot || child->parent_mm;
+	return child->snapshot || child->parent_mm.fmm;
 }
 
 static void stop_using_snapshot(struct child *child)
 {
+	struct forksafe_mm *parent = child->parent_mm.fmm;
+
 	if (!child->uses_snapshot)
 		return;
 	child->uses_snapshot = false;
 	forksafe_snapshot_unuse(child->snapshot);
-	if (child->parent_mm)
-		forksafe_cache_trim(&child->parent_mm->cache, &child->parent_mm->marks);
+	if (parent)
+		forksafe_cache_trim(&parent->cache, &parent->marks);
 }
 
 static void end_child(struct child *child)
@@ -194,6 +198,7 @@ static void inherit_policy(struct child *child)
 
 	if (IS_ERR_OR_NULL(fmm))
 		return;
+	fmm->wants_dontfork = child->wants_dontfork;
 	swap(fmm->policy_file, child->policy_file);
 	swap(fmm->parent, child->parent_mm);
 	forksafe_unmap_anchors();
@@ -294,8 +299,10 @@ static struct child *alloc_child(struct mm_struct *mm, struct forksafe_holes *ho
 	INIT_LIST_HEAD(&child->unmaps);
 	child->holes = holes;
 	child->policy_file = own_policy_file();
-	if (child->policy_file)
+	if (child->policy_file) {
 		get_file(child->policy_file);
+		child->wants_dontfork = READ_ONCE(forksafe_mm_find(current->mm)->wants_dontfork);
+	}
 	child->parent = get_pid(task_tgid(current));
 	child->setup_work.run = set_up_child;
 	child->parent_work.run = wait_for_child;

@@ -10,14 +10,14 @@
  * @snapshot: the pages that the child was given, or is to map; or NULL
  * @unmaps: the ranges that it is to unmap
  * @holes: the ranges that it lacks; or NULL
- * @parent: a reference, if the child counts among the children of its cache; or NULL
+ * @parent: its place among the children of the cache
  */
 struct forksafe_child_memory {
 	struct forksafe_failure failure;
 	struct forksafe_snapshot *snapshot;
 	struct list_head unmaps;
 	struct forksafe_holes *holes;
-	struct forksafe_mm *parent;
+	struct forksafe_parent parent;
 };
 
 extern struct forksafe_hook forksafe_fork_hook, forksafe_child_hook;

@@ -6,6 +6,9 @@
  * elsewhere as the program's wish. It is cleared for the length of each fork only,
  * because libibverbs' own MADV_DOFORK merges the VMAs again only if it finds the flag
  * set. Where that call will never come, it is cleared for good.
+ *
+ * A job that has the flag on the stock stack needs no memory for its children's copies. So
+ * where no snapshot can be had, the fork has the flag after all, with or without the library.
  */
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -13,6 +16,15 @@
 #include "fork/dontfork.h"
 #include "fork/remap.h"
 #include "mm/vma_flags.h"
+
+/* An entry with this mark is of a VMA whose flag was set, and not cleared. */
+#define WAS_SET XA_MARK_0
+
+static int note_flip(struct forksafe_mm *fmm, struct vm_area_struct *vma)
+{
+	return xa_err(xa_store(&fmm->fork.dontfork_flipped, vma->vm_start >> PAGE_SHIFT,
+			       xa_mk_value(vma_pages(vma)), GFP_KERNEL_ACCOUNT));
+}
 
 static void clear_for_fork(struct forksafe_mm *fmm, struct vm_area_struct *vma)
 {
@@ -28,8 +40,7 @@ static void clear_for_fork(struct forksafe_mm *fmm, struct vm_area_struct *vma)
 	    !(forksafe_vma_can_be_split(vma) && forksafe_child_can_run_work()))
 		return;
 
-	err = xa_err(xa_store(&fmm->fork.dontfork_cleared, vma->vm_start >> PAGE_SHIFT,
-			      xa_mk_value(vma_pages(vma)), GFP_KERNEL_ACCOUNT));
+	err = note_flip(fmm, vma);
 	if (err)
 		fmm->fork.failure.err = err;
 	else
@@ -73,6 +84,31 @@ void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsig
 	}
 }
 
+/* Leaves @vma out of this fork if the stock stack would have, and tells whether it did. */
+bool forksafe_dontfork_as_stock(struct forksafe_mm *fmm, struct vm_area_struct *vma)
+{
+	struct xarray *flipped = &fmm->fork.dontfork_flipped;
+
+	if (!xa_erase(flipped, vma->vm_start >> PAGE_SHIFT)) {
+		if (!READ_ONCE(fmm->wants_dontfork) ||
+		    forksafe_marks_bytes(&fmm->marks, vma) != vma->vm_end - vma->vm_start ||
+		    note_flip(fmm, vma))
+			return false;
+		xa_set_mark(flipped, vma->vm_start >> PAGE_SHIFT, WAS_SET);
+	}
+	vm_flags_set(vma, VM_DONTCOPY);
+	return true;
+}
+
+static void clear_what_was_set(struct forksafe_mm *fmm, unsigned long start, unsigned long pages)
+{
+	struct vm_area_struct *vma;
+
+	for_each_vma_in(vma, fmm->mm, start, start + (pages << PAGE_SHIFT))
+		if (forksafe_vma_has_dontfork(vma))
+			vm_flags_clear(vma, VM_DONTCOPY);
+}
+
 static int add_unmaps(struct forksafe_mm *fmm, struct vm_area_struct *vma,
 		      struct list_head *unmaps)
 {
@@ -98,8 +134,8 @@ static int add_unmaps(struct forksafe_mm *fmm, struct vm_area_struct *vma,
 }
 
 /*
- * Sets VM_DONTCOPY again. Unless @unmaps is NULL, it gets the ranges that the child
- * should not have been given. An error means that the child is not exact.
+ * Puts VM_DONTCOPY back as it was. Unless @unmaps is NULL, it gets the ranges that the
+ * child should not have been given. An error means that the child is not exact.
  */
 int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps)
 {
@@ -108,7 +144,11 @@ int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps)
 	void *pages;
 	int err = 0;
 
-	xa_for_each(&fmm->fork.dontfork_cleared, index, pages) {
+	xa_for_each(&fmm->fork.dontfork_flipped, index, pages) {
+		if (xa_get_mark(&fmm->fork.dontfork_flipped, index, WAS_SET)) {
+			clear_what_was_set(fmm, index << PAGE_SHIFT, xa_to_value(pages));
+			continue;
+		}
 		/* After a fork that failed, the VMAs and the marks can have changed. */
 		vma = find_vma(fmm->mm, index << PAGE_SHIFT);
 		if (!vma || vma->vm_start != index << PAGE_SHIFT ||
@@ -119,6 +159,6 @@ int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps)
 		if (unmaps && !err && forksafe_vma_can_be_split(vma))
 			err = add_unmaps(fmm, vma, unmaps);
 	}
-	xa_destroy(&fmm->fork.dontfork_cleared);
+	xa_destroy(&fmm->fork.dontfork_flipped);
 	return err;
 }

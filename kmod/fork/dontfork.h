@@ -7,6 +7,7 @@
 /* These need the mmap write lock. */
 void forksafe_dontfork_clear_orphans(struct forksafe_mm *fmm);
 void forksafe_dontfork_clear(struct forksafe_mm *fmm, unsigned long start, unsigned long end);
+bool forksafe_dontfork_as_stock(struct forksafe_mm *fmm, struct vm_area_struct *vma);
 int forksafe_dontfork_restore(struct forksafe_mm *fmm, struct list_head *unmaps);
 
 #endif /* FORKSAFE_DONTFORK_H */

@@ -2,13 +2,14 @@
 /*
  * What the anchors do in dup_mmap(). The low one takes a snapshot of each VMA that the plan
  * chooses, and only then excludes the VMA from the kernel's copy. So where no snapshot can
- * be had, the kernel copies, and fails in its own way if it must. The high one restores the
- * flags, and gives the child the snapshot.
+ * be had, the child gets what the stock stack would give it, and the kernel fails in its own
+ * way if it must. The high one restores the flags, and gives the child the snapshot.
  *
  * An anonymous VMA is wiped, and the snapshot's pages are inserted into the child's
  * empty copy. Base pages cannot be put into a hugetlb VMA, so that is left out, and the
  * child maps a replacement in its setup.
  */
+#include <linux/oom.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
@@ -28,12 +29,14 @@
  * @plan: its choices
  * @fork: what it leaves for the high anchor
  * @room: what snapshots by choice may still copy
- * @why: the first reason for which memory was left to the kernel
+ * @hidden: how many pages had no room, and are left out as on the stock stack
+ * @why: the first reason for which memory had no snapshot
  */
 struct taking {
 	struct forksafe_plan plan;
 	struct forksafe_fork *fork;
 	struct forksafe_room room;
+	unsigned long hidden;
 	enum forksafe_detail why;
 };
 
@@ -114,6 +117,16 @@ static void decline(struct taking *taking, struct vm_area_struct *vma, enum fork
 	taking->why = taking->why ?: why;
 }
 
+static bool hide_as_stock(struct taking *taking, struct vm_area_struct *vma,
+			  enum forksafe_detail why)
+{
+	if (!forksafe_dontfork_as_stock(taking->plan.fmm, vma))
+		return false;
+	taking->hidden += vma_pages(vma);
+	taking->why = why;
+	return true;
+}
+
 /* Adds @vma to the fork's snapshot, copying at most *@pages, which it lowers. */
 static int add_vma(struct taking *taking, struct vm_area_struct *vma, long *pages, bool may_oom)
 {
@@ -149,7 +162,7 @@ static bool snapshot_if_room(struct taking *taking, struct vm_area_struct *vma)
 	err = add_vma(taking, vma, &room->pages, false);
 	if (err == -ENOMEM)
 		*room = (struct forksafe_room){ 0, FORKSAFE_DETAIL_NO_ROOM };
-	if (err == -ENOMEM || err == -EDQUOT)
+	if ((err == -ENOMEM || err == -EDQUOT) && !hide_as_stock(taking, vma, room->why))
 		decline(taking, vma, room->why);
 
 	/* The kernel's own copy would read the bad page too, and on some kernels panic. */
@@ -161,17 +174,29 @@ static bool snapshot_if_room(struct taking *taking, struct vm_area_struct *vma)
 /*
  * The first child that lacks memory is killed, which spares its parent. But a pool of
  * workers would replace it for ever, so the next try lets the OOM killer end the job.
+ * Returns false if @vma has VM_DONTCOPY instead.
  */
-static void snapshot_or_fail(struct taking *taking, struct vm_area_struct *vma)
+static bool snapshot_or_fail(struct taking *taking, struct vm_area_struct *vma)
 {
 	struct forksafe_fork *fork = taking->fork;
 	long pages = LONG_MAX;
+	int err;
 
 	if (!fork->snapshot)
 		taking->room = forksafe_room_for_snapshot(taking->plan.fmm);
+	err = fork->failure.err ?: add_vma(taking, vma, &pages, false);
+	if (err == -ENOMEM && hide_as_stock(taking, vma, FORKSAFE_DETAIL_NO_ROOM))
+		return false;
+
+	if (err == -ENOMEM && !fork->failure.err && fork->killed_last) {
+		/* oom_badness() counts neither hugetlb nor a snapshot, and would pick another. */
+		set_current_oom_origin();
+		err = add_vma(taking, vma, &pages, true);
+		clear_current_oom_origin();
+	}
 	fork->failure.needed_bytes += vma->vm_end - vma->vm_start;
-	if (!fork->failure.err)
-		fork->failure.err = add_vma(taking, vma, &pages, fork->killed_last);
+	fork->failure.err = err;
+	return true;
 }
 
 /* Returns whether @vma is now excluded. The high anchor is at @end, if there is one. */
@@ -199,8 +224,8 @@ static bool treat(struct taking *taking, struct vm_area_struct *vma, unsigned lo
 		break;
 	case FORKSAFE_MUST_SNAPSHOT:
 		/* With no high anchor the child lacks it, as under libibverbs' own protection. */
-		if (has_high_anchor)
-			snapshot_or_fail(taking, vma);
+		if (has_high_anchor && !snapshot_or_fail(taking, vma))
+			return false;
 		break;
 	case FORKSAFE_OMIT:
 		break;
@@ -250,8 +275,9 @@ bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned 
 		forksafe_snapshot_put(fork->snapshot);
 		fork->snapshot = NULL;
 	}
-	if (fork->declined)
-		forksafe_stock_copy_record(fork->declined << PAGE_SHIFT, taking.why);
+	if (fork->declined || taking.hidden)
+		forksafe_stock_fallback_record(fork->declined << PAGE_SHIFT,
+					       taking.hidden << PAGE_SHIFT, taking.why);
 	if (left_behind)
 		forksafe_fork_restore_soon();
 	return true;
@@ -380,12 +406,12 @@ void forksafe_fork_complete(struct mm_struct *child, unsigned long end,
 	if (!memory.failure.err && mm_policy.policy == FORKSAFE_POLICY_SHARE &&
 	    (memory.snapshot || declined)) {
 		forksafe_mm_get(fmm);
-		memory.parent = fmm;
+		memory.parent = (struct forksafe_parent){ fmm, declined };
 		forksafe_cache_join(&fmm->cache, memory.snapshot ? memory.snapshot->nr_held : 0,
 				    copied, declined);
 	}
 	if (memory.snapshot)
-		forksafe_cache_set(&fmm->cache, memory.parent ? memory.snapshot : NULL);
+		forksafe_cache_set(&fmm->cache, memory.parent.fmm ? memory.snapshot : NULL);
 	forksafe_child_prepare(child, &memory);
 	forksafe_cache_trim(&fmm->cache, &fmm->marks);
 }

@@ -6,6 +6,7 @@
  * that it can get. But its pages can be neither swapped nor migrated. Where the kernel's
  * copy could have made way in one of those ways, half of the scarce memory is kept free.
  */
+#include <linux/cpuset.h>
 #include <linux/vmstat.h>
 
 #include "compat/limits.h"
@@ -18,12 +19,14 @@ static void lower(struct forksafe_room *room, long pages, enum forksafe_detail w
 }
 
 /* With kernelcore=, user pages lie in ZONE_MOVABLE, and a snapshot competes with the kernel. */
-static void spare_kernel_zones(struct forksafe_room *room)
+static void spare_kernel_zones(struct forksafe_room *room, int node)
 {
-	struct zone *zones = NODE_DATA(numa_mem_id())->node_zones, *zone;
+	struct zone *zones = NODE_DATA(node)->node_zones, *zone;
 	long pages = 0;
 
-	if (!populated_zone(&zones[ZONE_MOVABLE]))
+	/* A node that is all movable holds no pinned page, and so no copy of one. */
+	if (!populated_zone(&zones[ZONE_MOVABLE]) ||
+	    zones[ZONE_MOVABLE].present_pages == node_present_pages(node))
 		return;
 	for (zone = zones; zone < &zones[ZONE_MOVABLE]; zone++)
 		pages += zone_page_state(zone, NR_FREE_PAGES) +
@@ -37,7 +40,8 @@ struct forksafe_room forksafe_room_for_snapshot(const struct forksafe_mm *fmm)
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
 	struct compat_limits limits = compat_memcg_limits(memcg);
 	struct forksafe_room room = { LONG_MAX };
-	unsigned long half = min_not_zero(limits.memory, totalram_pages()) / 2;
+	unsigned long half = min_not_zero(limits.high, totalram_pages()) / 2;
+	int node;
 
 	if (limits.no_shrinkers)
 		lower(&room, 0, FORKSAFE_DETAIL_NOKMEM);
@@ -45,7 +49,9 @@ struct forksafe_room forksafe_room_for_snapshot(const struct forksafe_mm *fmm)
 	if (limits.swap > READ_ONCE(fmm->cache.declined))
 		lower(&room, half - forksafe_mm_unswappable_pages(limits.limiter),
 		      FORKSAFE_DETAIL_SWAP);
-	spare_kernel_zones(&room);
+	for_each_node_mask(node, cpuset_current_mems_allowed)
+		if (node_online(node))
+			spare_kernel_zones(&room, node);
 	mem_cgroup_put(memcg);
 	return room;
 }

@@ -78,20 +78,23 @@ void forksafe_stock_fork_queue_record(void)
 	forksafe_work_queue_pooled(&work);
 }
 
-/* A protected fork has left @bytes to the kernel's copy. The caller holds the mmap lock. */
-void forksafe_stock_copy_record(unsigned long bytes, enum forksafe_detail why)
+/* A protected fork had no snapshot for these bytes. The caller holds the mmap lock. */
+void forksafe_stock_fallback_record(unsigned long copied, unsigned long hidden,
+				    enum forksafe_detail why)
 {
 	struct forksafe_report *report = forksafe_report_new(FORKSAFE_EVENT_STOCK_FORK);
 
-	forksafe_count(FORKSAFE_COUNTER_FORKS_WASTEFUL, 1);
-	forksafe_count(FORKSAFE_COUNTER_STOCK_COPIED_BYTES, bytes);
+	forksafe_count(hidden ? FORKSAFE_COUNTER_FORKS_UNSAFE : FORKSAFE_COUNTER_FORKS_WASTEFUL, 1);
+	forksafe_count(FORKSAFE_COUNTER_STOCK_COPIED_BYTES, copied);
+	forksafe_count(FORKSAFE_COUNTER_STOCK_HIDDEN_BYTES, hidden);
 	if (!report)
 		return;
-	report->facts.cause = FORKSAFE_CAUSE_FORK_COPIES;
+	report->facts.cause = hidden ? FORKSAFE_CAUSE_FORK_HIDES : FORKSAFE_CAUSE_FORK_COPIES;
 	report->facts.detail = why;
-	report->facts.copied_bytes = bytes;
+	report->facts.copied_bytes = copied;
+	report->facts.hidden_bytes = hidden;
 	if (why == FORKSAFE_DETAIL_NO_ROOM) {
-		report->facts.needed_bytes = bytes;
+		report->facts.needed_bytes = copied + hidden;
 		report->facts.limit_bytes = forksafe_memory_limit();
 	}
 	forksafe_labels_read_locked(current->mm, report->facts.labels);

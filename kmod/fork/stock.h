@@ -5,6 +5,7 @@
 #include "forksafe.h"
 
 void forksafe_stock_fork_queue_record(void);
-void forksafe_stock_copy_record(unsigned long bytes, enum forksafe_detail why);
+void forksafe_stock_fallback_record(unsigned long copied, unsigned long hidden,
+				    enum forksafe_detail why);
 
 #endif /* FORKSAFE_STOCK_H */

@@ -58,16 +58,16 @@ void forksafe_cache_join(struct forksafe_cache *cache, unsigned long size, unsig
 	spin_unlock(&cache->lock);
 }
 
-void forksafe_cache_leave(struct forksafe_cache *cache)
+void forksafe_cache_leave(struct forksafe_cache *cache, unsigned long declined)
 {
 	struct forksafe_snapshot *unused = NULL;
 
 	spin_lock(&cache->lock);
+	cache->declined -= declined;
 	if (!--cache->children) {
 		swap(cache->latest, unused);
 		cache->largest = 0;
 		cache->copied = 0;
-		cache->declined = 0;
 	}
 	if (unused)
 		set_bounds(cache, 0, 0);

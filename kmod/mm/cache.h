@@ -14,10 +14,10 @@
  * @bounds: the addresses that @latest spans, or all of them while a fork replaces it
  * @unpinned: a range within which marks have ended since the last trim; or empty
  * @children: those that have neither exited nor called execve(), of the forks that took
- *	a snapshot or declined to. The next three start anew when there is none
+ *	a snapshot or declined to. The next two start anew when there is none
  * @copied: how many pages the snapshots of those forks have copied
  * @largest: the size of the largest of those snapshots, in pages
- * @declined: how many pages those forks have left to the kernel's copy
+ * @declined: how many pages the forks of the living children have left to the kernel's copy
  */
 struct forksafe_cache {
 	spinlock_t lock; /* see above */
@@ -39,7 +39,7 @@ bool forksafe_cache_unpinned(struct forksafe_cache *cache, struct forksafe_page_
 unsigned long forksafe_cache_live_pages(const struct forksafe_cache *cache);
 
 void forksafe_cache_set(struct forksafe_cache *cache, struct forksafe_snapshot *snapshot);
-void forksafe_cache_leave(struct forksafe_cache *cache);
+void forksafe_cache_leave(struct forksafe_cache *cache, unsigned long declined);
 void forksafe_cache_trim(struct forksafe_cache *cache, struct forksafe_marks *marks);
 
 #endif /* FORKSAFE_CACHE_H */

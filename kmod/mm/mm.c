@@ -43,7 +43,7 @@ static void free_mm(struct work_struct *work)
 	struct forksafe_mm *fmm = container_of(to_rcu_work(work), struct forksafe_mm, free_work);
 
 	forksafe_marks_clear(&fmm->marks);
-	xa_destroy(&fmm->fork.dontfork_cleared);
+	xa_destroy(&fmm->fork.dontfork_flipped);
 	kvfree(fmm->history);
 	kfree(fmm);
 	/* The unload then drains the workqueue, and so waits for us to return. */
@@ -74,12 +74,12 @@ static struct forksafe_mm *to_fmm(struct mmu_notifier *notifier)
 }
 
 /* Drops a child's reference to @parent, and its count among the children. This may sleep. */
-void forksafe_mm_leave_parent(struct forksafe_mm *parent)
+void forksafe_mm_leave_parent(struct forksafe_parent parent)
 {
-	if (!parent)
+	if (!parent.fmm)
 		return;
-	forksafe_cache_leave(&parent->cache);
-	forksafe_mm_put(parent);
+	forksafe_cache_leave(&parent.fmm->cache, parent.declined);
+	forksafe_mm_put(parent.fmm);
 }
 
 static void catch_up(struct forksafe_work *work)
@@ -168,7 +168,7 @@ static void empty_in_worker(struct work_struct *work)
 /* The caller has taken @fmm out of the table. This does not sleep. */
 static void retire(struct forksafe_mm *fmm)
 {
-	if (forksafe_marks_ever_used(&fmm->marks) || fmm->parent || fmm->fork.child) {
+	if (forksafe_marks_ever_used(&fmm->marks) || fmm->parent.fmm || fmm->fork.child) {
 		forksafe_mm_get(fmm);
 		if (!forksafe_work_queue_pooled(&fmm->task_work))
 			queue_work(forksafe_workqueue, &fmm->empty_work);
@@ -267,7 +267,7 @@ static struct forksafe_mm *watch_locked(void)
 		return ERR_PTR(-ENOMEM);
 	fmm->mm = current->mm;
 	fmm->notifier.ops = &notifier_ops;
-	xa_init_flags(&fmm->fork.dontfork_cleared, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&fmm->fork.dontfork_flipped, XA_FLAGS_ACCOUNT);
 	kref_init(&fmm->kref);
 	mutex_init(&fmm->attach_lock);
 	forksafe_marks_init(&fmm->marks);

@@ -33,13 +33,23 @@ struct forksafe_failure {
 };
 
 /**
+ * struct forksafe_parent - a child's place among the children of a cache
+ * @fmm: a reference to the cache's owner; NULL if the child has no such place
+ * @declined: how many pages the child's fork has left to the kernel's copy
+ */
+struct forksafe_parent {
+	struct forksafe_mm *fmm;
+	unsigned long declined;
+};
+
+/**
  * struct forksafe_fork - a fork between its two anchors; under the mmap write lock
  * @child: its mm, with an mmgrab(). NULL unless the flags of VMAs are still to be restored
  * @snapshot: what the child is to get; or NULL
  * @failure: why it cannot get all that it needs
  * @copied: how many pages were copied for @snapshot
  * @declined: how many pages were left to the kernel, although the plan had chosen them
- * @dontfork_cleared: the sizes, by first page, of the VMAs whose VM_DONTCOPY it cleared
+ * @dontfork_flipped: the sizes, by first page, of the VMAs whose VM_DONTCOPY it changed
  * @killed_last: the last fork that had to take a snapshot had no memory for it
  */
 struct forksafe_fork {
@@ -48,7 +58,7 @@ struct forksafe_fork {
 	struct forksafe_failure failure;
 	unsigned long copied;
 	unsigned long declined;
-	struct xarray dontfork_cleared;
+	struct xarray dontfork_flipped;
 	bool killed_last;
 };
 
@@ -65,6 +75,7 @@ struct forksafe_fork {
  * @policy_file: what anchors map, under a policy that protects; set once. It holds the
  *	policy, which children inherit with it, and pins the module and the fork hooks
  * @marks_itself: discovery is to leave its registrations alone
+ * @wants_dontfork: see FORKSAFE_ATTACH_DONTFORK; children inherit it
  * @discovered: it has been seen to register memory
  * @may_pin_unsafely: it has an RDMA device open, and so needs anchors even with no mark
  * @anchors_leaving: the holder of @attach_lock is about to unmap the anchors
@@ -72,7 +83,7 @@ struct forksafe_fork {
  * @marks: the ranges that are pinned for DMA
  * @history: NULL unless one is kept; set once
  * @fork: the fork under way
- * @parent: a reference, if this mm counts among the children of its cache; or NULL
+ * @parent: its place among the children of another mm's cache
  * @cache: the last fork's snapshot
  * @task_work: frees @marks, @cache and @parent, in the task that ends the mm
  * @empty_work: does so if task work cannot be queued
@@ -88,6 +99,7 @@ struct forksafe_mm {
 	bool auto_attached;
 	struct file *policy_file;
 	bool marks_itself;
+	bool wants_dontfork;
 	bool discovered;
 	bool may_pin_unsafely;
 	bool anchors_leaving;
@@ -95,7 +107,7 @@ struct forksafe_mm {
 	struct forksafe_marks marks;
 	struct forksafe_history *history;
 	struct forksafe_fork fork;
-	struct forksafe_mm *parent;
+	struct forksafe_parent parent;
 	struct forksafe_cache cache;
 	struct forksafe_work task_work;
 	struct work_struct empty_work;
@@ -116,7 +128,7 @@ struct forksafe_mm *forksafe_mm_find(const struct mm_struct *mm);
 struct forksafe_mm *forksafe_mm_watch(void);
 void forksafe_mm_get(struct forksafe_mm *fmm);
 void forksafe_mm_put(struct forksafe_mm *fmm);
-void forksafe_mm_leave_parent(struct forksafe_mm *parent);
+void forksafe_mm_leave_parent(struct forksafe_parent parent);
 void forksafe_mm_unpinned(struct forksafe_mm *fmm, unsigned long address, unsigned long length);
 unsigned long forksafe_mm_unswappable_pages(struct mem_cgroup *memcg);
 struct forksafe_history *forksafe_mm_history(const struct mm_struct *mm);

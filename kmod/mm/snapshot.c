@@ -257,32 +257,48 @@ static unsigned long count_cached(struct shrinker *shrinker, struct shrink_contr
 	return total;
 }
 
-static enum lru_status take_turn(struct list_head *item, COMPAT_LRU_WALK_ARGUMENTS, void *taken)
-{
-	struct forksafe_snapshot *snapshot = list_entry(item, struct forksafe_snapshot, lru);
+struct scan {
+	unsigned long count;
+	struct forksafe_snapshot *snapshot;
+};
 
-	if (kref_get_unless_zero(&snapshot->kref))
-		*(struct forksafe_snapshot **)taken = snapshot;
-	return LRU_ROTATE;
+/* A snapshot's turn is as long as its part of the count. Returns whether this scan ends it. */
+static bool begin_scan(struct scan *scan, struct forksafe_snapshot *snapshot)
+{
+	unsigned long turn = READ_ONCE(snapshot->turn) + scan->count;
+
+	if (!kref_get_unless_zero(&snapshot->kref))
+		return true;
+	scan->snapshot = snapshot;
+	if (turn >= entries_to_scan(snapshot))
+		turn = 0;
+	WRITE_ONCE(snapshot->turn, turn);
+	return !turn;
+}
+
+static enum lru_status take_turn(struct list_head *item, COMPAT_LRU_WALK_ARGUMENTS, void *scan)
+{
+	return begin_scan(scan, list_entry(item, struct forksafe_snapshot, lru)) ? LRU_ROTATE :
+										   LRU_SKIP;
 }
 
 /* Returns a reference to the snapshot whose turn it is to be scanned, or NULL. */
 static struct forksafe_snapshot *next_to_scan(struct shrink_control *sc)
 {
-	struct forksafe_snapshot *snapshot = NULL;
+	struct scan scan = { .count = sc->nr_to_scan };
+	struct forksafe_snapshot *first;
 	unsigned long one = 1;
 
 	if (!compat_shrinks_for_root(sc)) {
-		list_lru_walk_one(&reclaim.lru, sc->nid, sc->memcg, take_turn, &snapshot, &one);
-		return snapshot;
+		list_lru_walk_one(&reclaim.lru, sc->nid, sc->memcg, take_turn, &scan, &one);
+		return scan.snapshot;
 	}
 	spin_lock(&all_snapshots_lock);
-	snapshot = list_first_entry_or_null(&all_snapshots, struct forksafe_snapshot, list);
-	list_rotate_left(&all_snapshots);
-	if (snapshot && !kref_get_unless_zero(&snapshot->kref))
-		snapshot = NULL;
+	first = list_first_entry_or_null(&all_snapshots, struct forksafe_snapshot, list);
+	if (first && begin_scan(&scan, first))
+		list_rotate_left(&all_snapshots);
 	spin_unlock(&all_snapshots_lock);
-	return snapshot;
+	return scan.snapshot;
 }
 
 /* Looks at the next @count entries, from where the last scan stopped. */
@@ -304,6 +320,17 @@ static unsigned long drop_unmapped(struct forksafe_snapshot *snapshot, unsigned 
 	return dropped;
 }
 
+/*
+ * try_charge_memcg() never sleeps between its tries, so it would call the OOM killer while
+ * another holder of the lock is preempted. But the node's reclaim must not wait for one job.
+ */
+static bool lock_for_scan(struct forksafe_snapshot *snapshot, struct shrink_control *sc)
+{
+	if (compat_shrinks_for_root(sc))
+		return mutex_trylock(&snapshot->lock);
+	return !mutex_lock_killable(&snapshot->lock);
+}
+
 static unsigned long scan_cached(struct shrinker *shrinker, struct shrink_control *sc)
 {
 	struct forksafe_snapshot *snapshot = next_to_scan(sc);
@@ -311,7 +338,7 @@ static unsigned long scan_cached(struct shrinker *shrinker, struct shrink_contro
 
 	if (!snapshot)
 		return 0;
-	if (mutex_trylock(&snapshot->lock)) {
+	if (lock_for_scan(snapshot, sc)) {
 		if (!snapshot->users && snapshot->nr_held)
 			dropped = drop_unmapped(snapshot, sc->nr_to_scan);
 		mutex_unlock(&snapshot->lock);

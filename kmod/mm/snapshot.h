@@ -38,7 +38,9 @@ struct forksafe_vma_snapshot {
  * @nr_entries: their size in pages
  * @lru: where the reclaim of its cgroup finds it, once it has ended
  * @list: where the reclaim of a NUMA node does
- * @lock: guards the next four. It nests inside the mmap lock, and outside the marks' mutex
+ * @turn: how many entries reclaim has asked for since it last moved on; only an estimate
+ * @lock: guards the next four. It nests inside the mmap lock, and outside the marks' mutex.
+ *	Reclaim waits for it, so nothing under it may allocate
  * @users: how many need the pages as they are: its own fork until the child has them all,
  *	and the next fork while it compares. With none, the pages are only a cache
  * @nr_held: how many references to pages it has
@@ -54,6 +56,7 @@ struct forksafe_snapshot {
 	unsigned long nr_entries;
 	struct list_head lru;
 	struct list_head list;
+	unsigned long turn;
 	struct mutex lock; /* see above */
 	unsigned int users;
 	unsigned long nr_held;

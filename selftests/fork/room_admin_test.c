@@ -97,6 +97,22 @@ static int parent_grows(void)
 	return fork_one(register_buffer(LENGTH), pin_as_much_again, read_buffer);
 }
 
+/* The copies of children that have ended must not pass for what fills the swap. */
+static int parent_grows_after_brief_children(void)
+{
+	struct ibv_mr *mr;
+	int i;
+
+	register_buffer(MIB);
+	start_worker(NULL);
+	mr = register_buffer(LENGTH);
+	for (i = 0; i < 2; i++) {
+		require(fork_one(mr, NULL, read_buffer) == PASSED);
+		stamp(buffer, PAGE, 1);
+	}
+	return fork_one(mr, pin_as_much_again, read_buffer);
+}
+
 static int exec_beside_idle_child(void)
 {
 	struct worker idle;
@@ -185,7 +201,7 @@ static void expect_kernel_copy(struct __test_metadata *_metadata, struct watch *
 	ASSERT_LE(1, new_records_with(watch, FORKSAFE_READ_STOCK_FORKS));
 	EXPECT_EQ(FORKSAFE_CAUSE_FORK_COPIES, watch->record.cause);
 	EXPECT_EQ(why, watch->record.detail);
-	EXPECT_EQ(LENGTH, watch->record.copied_bytes);
+	EXPECT_LE(LENGTH, watch->record.copied_bytes);
 }
 
 FIXTURE(room) {
@@ -215,6 +231,9 @@ FIXTURE_VARIANT_ADD(room, hugetlb_strict_overcommit) { child_reads_at_the_commit
 /* The kernel's copy can be swapped out, at the fork or later. */
 FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP) };
 FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, WHY(SWAP) };
+FIXTURE_VARIANT_ADD(room, swap_after_brief_children) {
+	parent_grows_after_brief_children, ANONYMOUS, 11, WHY(SWAP)
+};
 
 FIXTURE_SETUP(room)
 {
@@ -305,6 +324,91 @@ TEST(pool_with_no_room_for_hugetlb_does_not_loop)
 		EXPECT_EQ(PASSED, stock.code);
 		EXPECT_EQ(PASSED, share.code);
 	}
+}
+
+static const char *wrapper;
+
+static int fork_safe_job(void)
+{
+	unsetenv("FORKSAFE_POLICY");
+	execl("/bin/sh", "sh", "-c",
+	      text("RDMAV_FORK_SAFE=1 exec %s %s/verbs_job fork-and-exit %s", wrapper,
+		   test_directory(), backing_names[backing]), NULL);
+	return EXIT_SETUP;
+}
+
+FIXTURE(fork_safe) {};
+
+FIXTURE_VARIANT(fork_safe) {
+	const char *wrapper;
+	enum backing backing;
+	long mib;
+};
+
+FIXTURE_VARIANT_ADD(fork_safe, wrapped) { "fsctl run", ANONYMOUS, 26 };
+FIXTURE_VARIANT_ADD(fork_safe, unwrapped) { "", ANONYMOUS, 26 };
+FIXTURE_VARIANT_ADD(fork_safe, wrapped_hugetlb) { "fsctl run", HUGETLB, 10 };
+FIXTURE_VARIANT_ADD(fork_safe, unwrapped_hugetlb) { "", HUGETLB, 10 };
+
+FIXTURE_SETUP(fork_safe)
+{
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	backing = variant->backing;
+}
+
+FIXTURE_TEARDOWN(fork_safe)
+{
+}
+
+/* Where libibverbs leaves holes, a job needs no room for any copy. Elsewhere it runs out. */
+TEST_F(fork_safe, with_no_room_ends_as_on_stock)
+{
+	bool hides = strstr(shell("RDMAV_FORK_SAFE=1 verbs_job uses-dontfork")->out, "yes");
+	long limit = variant->mib * MIB, hidden;
+	int expected = hides || backing == HUGETLB ? PASSED : 128 + SIGKILL;
+
+	wrapper = "";
+	ASSERT_EQ(expected, run_in_cgroup("off", limit, fork_safe_job).code);
+	wrapper = variant->wrapper;
+	require(start_job(device_open(), FORKSAFE_POLICY_SHARE) == FORKSAFE_POLICY_SHARE);
+	hidden = counter(FORKSAFE_COUNTER_STOCK_HIDDEN_BYTES);
+	EXPECT_EQ(expected, run_in_cgroup("share", with_allowance(limit), fork_safe_job).code);
+	EXPECT_EQ(hides && (backing != HUGETLB || kernel_copy_corrupts()) ? 32 * MIB : 0,
+		  counter(FORKSAFE_COUNTER_STOCK_HIDDEN_BYTES) - hidden);
+}
+
+static bool lacks_buffer(void)
+{
+	return !mappings_between(buffer, LENGTH);
+}
+
+static int asks_for_holes(void)
+{
+	struct ibv_mr *mr = register_buffer(LENGTH);
+	struct forksafe_attach request = {
+		.header = { sizeof(request), FORKSAFE_ATTACH_DISCOVER | FORKSAFE_ATTACH_DONTFORK },
+	};
+	int verdict;
+
+	require(!call(device_open(), FORKSAFE_ATTACH, &request));
+	verdict = fork_one(mr, NULL, lacks_buffer);
+	set_memory_limit(NO_LIMIT);
+	return verdict ?: fork_one(mr, NULL, read_buffer);
+}
+
+TEST(holes_last_only_while_there_is_no_room)
+{
+	struct watch watch;
+
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	watch_start(&watch, FORKSAFE_POLICY_SHARE);
+	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 3 / 2, asks_for_holes).code);
+	ASSERT_EQ(1, new_records_with(&watch, FORKSAFE_READ_STOCK_FORKS));
+	EXPECT_EQ(FORKSAFE_CAUSE_FORK_HIDES, watch.record.cause);
+	EXPECT_EQ(FORKSAFE_DETAIL_NO_ROOM, watch.record.detail);
+	EXPECT_EQ(LENGTH, watch.record.hidden_bytes);
 }
 
 TEST_HARNESS_MAIN

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -277,6 +278,29 @@ static int register_replacement(void)
 	return child_verdict(child);
 }
 
+/* Its children, like those that only call execve(), need none of its 16 MiB. */
+static int fork_and_exit(void)
+{
+	char *buffer = map_backing(strcmp(argument, "hugetlb") ? ANONYMOUS : HUGETLB, 16 * MIB);
+	struct ibv_mr first_page;
+	pid_t child;
+	int i;
+
+	require(buffer && !prctl(PR_SET_NAME, "may-run-out"));
+	stamp(buffer, 16 * MIB, 1);
+	first_page = *rdma_register(&rdma, buffer, 16 * MIB);
+	first_page.length = PAGE;
+	for (i = 2; i <= 3; i++) {
+		child = fork();
+		if (!child)
+			_exit(0);
+		fill(buffer, PAGE, i);
+		if (child < 0 || !rdma_sees(&rdma, &first_page, i) || wait_code(child))
+			return verdict(false, "a fork failed");
+	}
+	return 0;
+}
+
 /* Not a failure in itself: it tells the tests which faults this stack has. */
 static int uses_dontfork(void)
 {
@@ -347,6 +371,7 @@ static const struct {
 	{ "workers", eight_workers },
 	{ "own-dontfork", dontfork_beside_buffer },
 	{ "replacement", register_replacement },
+	{ "fork-and-exit", fork_and_exit },
 	{ "uses-dontfork", uses_dontfork },
 	{ "suspended", suspended_in_registration },
 };

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef FORKSAFE_LIB_VERBS_H
+#define FORKSAFE_LIB_VERBS_H
+
+/* The program has asked for libibverbs' fork support, which a protected process goes without. */
+void verbs_fork_support_withheld(void);
+
+#endif /* FORKSAFE_LIB_VERBS_H */
