@@ -96,6 +96,8 @@ static int run_trial(const struct trial *trial, char *seen)
 	pid_t child;
 
 	parent.seen = seen;
+	if (trial->inherits_zeroes)
+		write_parts(&parent, 1, 1, ZEROES);
 	gate_init(&start);
 	pool = prepare_to_share();
 	child = fork();

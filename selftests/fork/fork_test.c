@@ -566,13 +566,15 @@ static void *fork_repeatedly(void *argument)
 }
 
 /* The library splits the middle parts off for each fork. The last is a mapping already. */
-SCENARIO(two_threads_fork, 12)
+SCENARIO(two_threads_fork, 13)
 {
 	pthread_t thread;
 
 	fill(run->start, run->length, 1);
 	require(!madvise(run->start + 3 * run->part, run->part, MADV_DONTDUMP));
 	pin(run, run->start + run->part, 3 * run->part);
+	/* Hugetlb stays split after this, so that a raw fork needs no copy from the pool. */
+	read_in_child(run, UNCHANGED);
 	require(!pthread_create(&thread, NULL, fork_repeatedly, run));
 	fork_repeatedly(run);
 	require(!pthread_join(thread, NULL));
@@ -610,9 +612,9 @@ SCENARIO(thread_registers_and_unmaps, 10)
 	pthread_t thread;
 	int i;
 
-	/* The other thread needs one. */
+	/* The other thread's page can be pinned during a fork, which the kernel then copies. */
 	if (run->spare_huge_pages != KEEP_POOL)
-		run->spare_huge_pages = 1;
+		run->spare_huge_pages = 3;
 	fill_and_pin(run);
 	require(!pthread_create(&thread, NULL, churn, run));
 	for (i = 0; i < 10; i++)

@@ -85,11 +85,12 @@ TEST_F(memory, one_copy_is_charged_until_the_last_child_goes)
 
 	EXPECT_EQ(1, buffers_since(before));
 	gate_init(&stay);
-	ASSERT_EQ(0, pipe2(execed.pipe, O_CLOEXEC));
+	gate_init(&execed);
 	last = fork();
 	if (!last) {
 		gate_wait(&stay);
-		execlp("sleep", "sleep", "600", NULL);
+		dup2(execed.pipe[1], STDOUT_FILENO);
+		execlp("sh", "sh", "-c", "echo; exec sleep 600", NULL);
 		_exit(EXIT_SETUP);
 	}
 	close(execed.pipe[1]);
@@ -101,7 +102,7 @@ TEST_F(memory, one_copy_is_charged_until_the_last_child_goes)
 	EXPECT_EQ(LENGTH, counter(FORKSAFE_COUNTER_SNAPSHOT_BYTES));
 
 	gate_open(&stay, 1);
-	EXPECT_EQ(0, read(execed.pipe[0], &before, 1));
+	gate_wait(&execed);
 	EXPECT_EQ(0, counter(FORKSAFE_COUNTER_SNAPSHOT_BYTES));
 	EXPECT_EQ(0, buffers_since(before));
 	kill(last, SIGKILL);
@@ -160,7 +161,7 @@ TEST_F(memory, child_that_discards_gets_zeroes_and_its_sibling_does_not)
 	EXPECT_EQ(0, wait_code(sibling));
 }
 
-/* Large enough for helpers, which must each do their share. */
+/* Large enough for workers, which must each do their share. */
 TEST_F(memory, only_changed_pages_are_copied_again)
 {
 	long pages = (long)(LENGTH / PAGE), changed = 0, copied, compared, i;
@@ -184,7 +185,7 @@ TEST_F(memory, only_changed_pages_are_copied_again)
 
 #define TRACING "/sys/kernel/debug/tracing"
 
-static int helpers_in_a_fork(void)
+static int workers_in_a_fork(void)
 {
 	pid_t child;
 
@@ -195,14 +196,14 @@ static int helpers_in_a_fork(void)
 	set(TRACING "/events/workqueue/workqueue_queue_work/enable", "0");
 	require(!wait_code(child));
 	return occurrences(shell("cat " TRACING "/trace; echo >" TRACING "/trace")->out,
-			   "function=help ");
+			   "function=run_worker ");
 }
 
-TEST_F(memory, helpers_keep_to_the_cpuset)
+TEST_F(memory, workers_keep_to_the_cpuset)
 {
-	EXPECT_LT(0, helpers_in_a_fork());
+	EXPECT_LT(0, workers_in_a_fork());
 	set(CGROUP "/cpuset.cpus", "1");
-	EXPECT_EQ(0, helpers_in_a_fork());
+	EXPECT_EQ(0, workers_in_a_fork());
 }
 
 static void expect_clean_failure(struct __test_metadata *_metadata, FIXTURE_DATA(memory) * self,

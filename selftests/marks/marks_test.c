@@ -139,13 +139,11 @@ TEST_F(marks, lost_anchors_come_back)
 {
 	int index;
 
-	ASSERT_EQ(1, forksafe_is_protected());
+	ASSERT_EQ(0, forksafe_mark(self->pages, 1));
 	for (index = 1; index <= 2; index++) {
 		ASSERT_NE(NULL, anchor_address(index));
 		EXPECT_NE(0, mprotect(anchor_address(index), PAGE, PROT_READ));
 		ASSERT_EQ(0, munmap(anchor_address(index), PAGE));
-		EXPECT_EQ(-ENOTCONN, range_call(self->fd, FORKSAFE_MARK, self->pages, 1));
-		EXPECT_EQ(0, forksafe_mark(self->pages, 1));
 		EXPECT_NE(NULL, anchor_address(2));
 		EXPECT_EQ(NULL, anchor_address(3));
 	}

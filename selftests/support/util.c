@@ -231,6 +231,6 @@ int wait_code(pid_t pid)
 {
 	int status;
 
-	require(waitpid(pid, &status, __WALL) == pid);
+	require(pid > 0 && waitpid(pid, &status, __WALL) == pid);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

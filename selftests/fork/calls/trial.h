@@ -34,6 +34,8 @@ struct trial {
 	void (*run)(struct subject *subject);
 	/* The child must be the only process that maps its pages. */
 	bool alone;
+	/* The parent clears a marked part before the fork. Such a trial runs alone. */
+	bool inherits_zeroes;
 	/* If there is one, @run must dump core, and the parent calls this afterwards. */
 	void (*read_core)(struct subject *subject);
 };

@@ -27,7 +27,12 @@ static bool transfer(struct subject *subject, int fd, unsigned long request, cha
 {
 	struct uffdio_copy pages = { (uintptr_t)to, (uintptr_t)from, subject->part };
 
-	return works(subject, ioctl(fd, request, &pages));
+	if (works(subject, ioctl(fd, request, &pages)))
+		return true;
+	/* The pages that a move took before it failed are put back, for the check of the bytes. */
+	if (request == MOVE && pages.copy > 0)
+		memcpy(from, to, pages.copy);
+	return false;
 }
 
 /* Discards a part, and has userfaultfd put a copy of it back. */
@@ -48,6 +53,15 @@ static void refill(struct subject *subject, unsigned long request)
 TRIAL(uffdio_copy)
 {
 	refill(subject, UFFDIO_COPY);
+}
+
+TRIAL(uffd_on_zeroes, .alone = true, .inherits_zeroes = true)
+{
+	int fd = watch(subject, subject->start, subject->length, UFFDIO_REGISTER_MODE_MISSING);
+
+	see_access(subject);
+	if (fd >= 0)
+		close(fd);
 }
 
 TRIAL(uffdio_move_in)
