@@ -201,8 +201,8 @@ void client_note_dontfork(void)
 
 	if (marker != MARKER_LIBRARY)
 		request.header.flags |= FORKSAFE_ATTACH_DISCOVER;
-	if (!noted)
-		noted = !client_ioctl(FORKSAFE_ATTACH, &request);
+	if (!atomic_exchange(&noted, true))
+		client_ioctl(FORKSAFE_ATTACH, &request);
 }
 
 bool client_is_settled(void)

@@ -34,5 +34,7 @@ int madvise_hook(void *address, size_t length, int advice)
 	if ((advice != MADV_DONTFORK && advice != MADV_DOFORK) ||
 	    !caller_is_libibverbs(__builtin_return_address(0)) || !client_protected())
 		return next_madvise(address, length, advice);
+	if (advice == MADV_DONTFORK)
+		client_note_dontfork();
 	return 0;
 }

@@ -394,6 +394,7 @@ static int asks_for_holes(void)
 	require(!call(device_open(), FORKSAFE_ATTACH, &request));
 	verdict = fork_one(mr, NULL, lacks_buffer);
 	set_memory_limit(NO_LIMIT);
+	stamp(buffer, PAGE, 1);
 	return verdict ?: fork_one(mr, NULL, read_buffer);
 }
 
