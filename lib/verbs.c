@@ -69,7 +69,7 @@ static unsigned int rdma_core_release(const void *function)
 
 void verbs_fork_support_withheld(void)
 {
-	enum fork_status (*status)(void) = libibverbs_function(&is_fork_initialized);
+	typeof(ibv_is_fork_initialized) *status = libibverbs_function(&is_fork_initialized);
 	int saved_errno = errno;
 
 	/* From v51 on, libibverbs leaves the pages to a kernel that copies them. */
@@ -87,10 +87,8 @@ int ibv_fork_init(void)
 	 * libibverbs is using MADV_DONTFORK, and abort if it is. It is not.
 	 */
 	if (client_protected()) {
-		if (caller_is_wary_libfabric(__builtin_return_address(0)))
-			return EINVAL;
 		verbs_fork_support_withheld();
-		return 0;
+		return caller_is_wary_libfabric(__builtin_return_address(0)) ? EINVAL : 0;
 	}
 
 	original = libibverbs_function(&fork_init);

@@ -152,7 +152,8 @@ static bool use_up_the_commit_limit(void)
 			require(!munmap(taken, most));
 		}
 	}
-	return commit(most - LENGTH / 2) != MAP_FAILED;
+	taken = commit(most - LENGTH / 2);
+	return taken != MAP_FAILED;
 }
 
 static int child_reads_at_the_commit_limit(void)
@@ -226,7 +227,7 @@ FIXTURE_VARIANT_ADD(room, child_overwrites_thp) { child_overwrites, THP, 10 };
 FIXTURE_VARIANT_ADD(room, exec_beside_idle_child) { exec_beside_idle_child, ANONYMOUS, 10 };
 /* The kernel's copy of hugetlb memory comes from the pool, which the cgroup does not count. */
 FIXTURE_VARIANT_ADD(room, hugetlb) { child_reads, HUGETLB, 2, WHY(HUGETLB_POOL) };
-FIXTURE_VARIANT_ADD(room, hugetlb_then_parent_grows) { parent_grows, HUGETLB, 6, WHY(HUGETLB_POOL) };
+FIXTURE_VARIANT_ADD(room, hugetlb_then_growth) { parent_grows, HUGETLB, 6, WHY(HUGETLB_POOL) };
 FIXTURE_VARIANT_ADD(room, hugetlb_strict_overcommit) { child_reads_at_the_commit_limit, HUGETLB };
 /* The kernel's copy can be swapped out, at the fork or later. */
 FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP) };

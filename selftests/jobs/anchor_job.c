@@ -5,6 +5,7 @@
  * EMPTY_HUGETLB_POOL set, the pool has no room during that fork.
  */
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -186,11 +187,34 @@ static void *register_during_fork(void *unused)
 	return NULL;
 }
 
+/* Returns the child, or 0 if the host kept the registrar from running in time. */
+static pid_t fork_beside_registrar(void)
+{
+	pthread_t registrar;
+	pid_t child;
+
+	registrar_is_ready = false;
+	fork_began = false;
+	fork_ended = false;
+	require(!pthread_create(&registrar, NULL, register_during_fork, NULL));
+	while (!registrar_is_ready)
+		usleep(1000);
+	fork_began = true;
+	/* libc's fork() would hold the registrar up in malloc(), before the pages are pinned. */
+	child = start_child(raw_fork);
+	fork_ended = true;
+	require(!pthread_join(registrar, NULL));
+	if (mr)
+		return child;
+	kill(child, SIGKILL);
+	wait_code(child);
+	return 0;
+}
+
 /* Many mappings lie below the buffer, and hold the fork up before it gets there. */
 static void registration_during_fork(void)
 {
 	char *slow = map_over(QUIET_ADDRESS, SLOW_MAPPINGS * PAGE, MAP_PRIVATE);
-	pthread_t registrar;
 	pid_t child;
 	int i;
 
@@ -206,14 +230,8 @@ static void registration_during_fork(void)
 	require(!wait_code(child));
 
 	map_buffer();
-	require(!pthread_create(&registrar, NULL, register_during_fork, NULL));
-	while (!registrar_is_ready)
-		usleep(1000);
-	fork_began = true;
-	/* libc's fork() would hold the registrar up in malloc(), before the pages are pinned. */
-	child = start_child(raw_fork);
-	fork_ended = true;
-	require(!pthread_join(registrar, NULL));
+	for (i = 0; i < 10 && !mr; i++)
+		child = fork_beside_registrar();
 	if (mr)
 		report(child);
 	else

@@ -19,7 +19,7 @@
 #define MAILBOX ((void *)0x2a0000000000)
 #define DIRECT_MAP 0xffff888000000000
 #define PAGEMAP_PFN ((1ULL << 55) - 1)
-#define PAGEMAP_PRESENT (1ULL << 63)
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 
 static struct {
 	uint64_t doorbell, address, physical;
@@ -152,6 +152,7 @@ static void in_plain_load(void)
 
 	spoil_for_kernel(getpid());
 	require(pread(fd, buffer, PAGE, (off_t)victim) > 0);
+	close(fd);
 }
 
 static const struct {
