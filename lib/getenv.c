@@ -40,7 +40,7 @@ EXPORT char *getenv(const char *name)
 
 	if (!strcmp(name, "RDMAV_FORK_SAFE") || !strcmp(name, "IBV_FORK_SAFE")) {
 		if (caller_is_libibverbs(caller) && client_protected()) {
-			if (next_getenv(name))
+			if (strcmp(next_getenv(name) ?: "0", "0"))
 				verbs_fork_support_withheld();
 			return NULL;
 		}

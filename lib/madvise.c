@@ -12,6 +12,7 @@
 #include "lib/caller.h"
 #include "lib/client.h"
 #include "lib/interpose.h"
+#include "lib/verbs.h"
 
 static int raw_madvise(void *address, size_t length, int advice)
 {
@@ -35,6 +36,6 @@ int madvise_hook(void *address, size_t length, int advice)
 	    !caller_is_libibverbs(__builtin_return_address(0)) || !client_protected())
 		return next_madvise(address, length, advice);
 	if (advice == MADV_DONTFORK)
-		client_note_dontfork();
+		verbs_dontfork_withheld();
 	return 0;
 }

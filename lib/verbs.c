@@ -67,6 +67,15 @@ static unsigned int rdma_core_release(const void *function)
 	return release;
 }
 
+/* Like libibverbs' own flag of this name, it passes to children. */
+static atomic_bool too_late;
+
+void verbs_dontfork_withheld(void)
+{
+	if (!too_late)
+		client_note_dontfork();
+}
+
 void verbs_fork_support_withheld(void)
 {
 	typeof(ibv_is_fork_initialized) *status = libibverbs_function(&is_fork_initialized);
@@ -74,7 +83,7 @@ void verbs_fork_support_withheld(void)
 
 	/* From v51 on, libibverbs leaves the pages to a kernel that copies them. */
 	if (!status || rdma_core_release(status) < 51 || status() != FORK_UNNEEDED)
-		client_note_dontfork();
+		verbs_dontfork_withheld();
 	errno = saved_errno;
 }
 
@@ -117,6 +126,8 @@ int ibv_dontfork_range(void *base, size_t size)
 		return err;
 	}
 
+	if (!too_late)
+		too_late = true;
 	if (client_marker() == MARKER_KERNEL)
 		return 0;
 	err = client_marker() == MARKER_LIBRARY ? client_mark(base, size) :

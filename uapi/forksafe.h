@@ -156,6 +156,7 @@ struct forksafe_start_job {
 /*
  * Without forksafe, the caller's registered memory would have MADV_DONTFORK. From now on, what
  * cannot have a snapshot is left out of its children too, since they may have no room for a copy.
+ * It counts only before the first mark, and until a FORKSAFE_MARK with no flags.
  */
 #define FORKSAFE_ATTACH_DONTFORK	_BITUL(1)
 

@@ -106,7 +106,9 @@ int forksafe_attach(struct forksafe_attach *arg)
 	}
 	if (fmm)
 		WRITE_ONCE(fmm->marks_itself, marks_itself);
-	if (fmm && (arg->header.flags & FORKSAFE_ATTACH_DONTFORK))
+	/* After a registration, ibv_fork_init() fails. */
+	if (fmm && (arg->header.flags & FORKSAFE_ATTACH_DONTFORK) &&
+	    !forksafe_marks_ever_used(&fmm->marks))
 		WRITE_ONCE(fmm->wants_dontfork, true);
 	return 0;
 }

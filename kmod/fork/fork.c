@@ -28,6 +28,7 @@
  * struct taking - the low anchor's state
  * @plan: its choices
  * @fork: what it leaves for the high anchor
+ * @end: the high anchor's address; below the low one's if there is none
  * @room: what snapshots by choice may still copy
  * @hidden: how many pages had no room, and are left out as on the stock stack
  * @why: the first reason for which memory had no snapshot
@@ -35,6 +36,7 @@
 struct taking {
 	struct forksafe_plan plan;
 	struct forksafe_fork *fork;
+	unsigned long end;
 	struct forksafe_room room;
 	unsigned long hidden;
 	enum forksafe_detail why;
@@ -120,7 +122,8 @@ static void decline(struct taking *taking, struct vm_area_struct *vma, enum fork
 static bool hide_as_stock(struct taking *taking, struct vm_area_struct *vma,
 			  enum forksafe_detail why)
 {
-	if (!forksafe_dontfork_as_stock(taking->plan.fmm, vma))
+	/* The high anchor would clear the flag before the kernel reaches a VMA above it. */
+	if (vma->vm_start >= taking->end || !forksafe_dontfork_as_stock(taking->plan.fmm, vma))
 		return false;
 	taking->hidden += vma_pages(vma);
 	taking->why = why;
@@ -199,14 +202,13 @@ static bool snapshot_or_fail(struct taking *taking, struct vm_area_struct *vma)
 	return true;
 }
 
-/* Returns whether @vma is now excluded. The high anchor is at @end, if there is one. */
-static bool treat(struct taking *taking, struct vm_area_struct *vma, unsigned long end,
-		  bool has_high_anchor)
+/* Returns whether @vma is now excluded. */
+static bool treat(struct taking *taking, struct vm_area_struct *vma, bool has_high_anchor)
 {
 	enum forksafe_treatment treatment;
 
 	/* Memory beyond the anchors is taken only to keep the parent's DMA right. */
-	if (vma->vm_start >= end && !forksafe_stock_fork_corrupts(vma))
+	if (vma->vm_start >= taking->end && !forksafe_stock_fork_corrupts(vma))
 		return false;
 	/* Guard regions are added under this lock alone. */
 	forksafe_vma_lock(vma);
@@ -243,7 +245,7 @@ bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned 
 {
 	struct forksafe_mm *fmm = mm_with_work();
 	bool has_high_anchor = end >= start, left_behind = !has_high_anchor;
-	struct taking taking = {};
+	struct taking taking = { .end = end };
 	struct forksafe_fork *fork;
 	struct vm_area_struct *vma;
 
@@ -262,7 +264,7 @@ bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned 
 		forksafe_dontfork_clear(fmm, start, end);
 
 	for_each_vma_in(vma, current->mm, start, ULONG_MAX)
-		if (treat(&taking, vma, end, has_high_anchor) && vma->vm_start >= end)
+		if (treat(&taking, vma, has_high_anchor) && vma->vm_start >= end)
 			left_behind = true;
 	if (fork->failure.needed_bytes)
 		fork->killed_last = fork->failure.err == -ENOMEM;

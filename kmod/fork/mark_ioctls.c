@@ -59,19 +59,22 @@ static int add_mark(struct forksafe_mm *fmm, unsigned long address, unsigned lon
 /* The mark comes first, since it keeps another thread from removing the anchors. */
 int forksafe_ioctl_mark(const struct forksafe_range *arg)
 {
+	bool if_unsafe = arg->header.flags & FORKSAFE_MARK_IF_UNSAFE;
 	unsigned long address = compat_untag(arg->address);
 	struct forksafe_mm *fmm = mm_for_range(arg);
 	int err;
 
 	if (IS_ERR(fmm))
 		return PTR_ERR(fmm);
-	err = add_mark(fmm, address, arg->length, arg->header.flags & FORKSAFE_MARK_IF_UNSAFE);
-	if (err || !forksafe_anchors_missing(fmm))
+	err = add_mark(fmm, address, arg->length, if_unsafe);
+	if (err)
 		return err;
 
-	err = forksafe_anchors_restore(fmm);
+	err = forksafe_anchors_missing(fmm) ? forksafe_anchors_restore(fmm) : 0;
 	if (err)
 		forksafe_marks_remove(&fmm->marks, address, arg->length);
+	else if (!if_unsafe)
+		WRITE_ONCE(fmm->wants_dontfork, false); /* libibverbs may not know this range */
 	return err;
 }
 

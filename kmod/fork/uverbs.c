@@ -45,6 +45,7 @@ static void follow_devices(struct forksafe_work *work)
 		forksafe_anchors_place(fmm, fmm->policy_file);
 	} else if (!has_device && !atomic64_read(&fmm->mm->pinned_vm)) {
 		forksafe_marks_end_unsafe(&fmm->marks);
+		forksafe_mm_unpinned(fmm, 0, TASK_SIZE_MAX);
 		forksafe_anchors_remove(fmm);
 	}
 	mutex_unlock(&fmm->attach_lock);

@@ -11,6 +11,7 @@
 #include <linux/overflow.h>
 
 #include "base/counters.h"
+#include "compat/limits.h"
 #include "compat/shrinker.h"
 #include "mm/snapshot.h"
 
@@ -322,13 +323,17 @@ static unsigned long drop_unmapped(struct forksafe_snapshot *snapshot, unsigned 
 
 /*
  * try_charge_memcg() never sleeps between its tries, so it would call the OOM killer while
- * another holder of the lock is preempted. But the node's reclaim must not wait for one job.
+ * another holder of the lock is preempted. But only the job's own tasks may wait for it.
  */
 static bool lock_for_scan(struct forksafe_snapshot *snapshot, struct shrink_control *sc)
 {
-	if (compat_shrinks_for_root(sc))
-		return mutex_trylock(&snapshot->lock);
-	return !mutex_lock_killable(&snapshot->lock);
+	struct mem_cgroup *limiter;
+
+	if (mutex_trylock(&snapshot->lock))
+		return true;
+	limiter = compat_memcg_limits(sc->memcg).limiter;
+	return limiter && current->mm && compat_mm_is_under(current->mm, limiter) &&
+	       !mutex_lock_killable(&snapshot->lock);
 }
 
 static unsigned long scan_cached(struct shrinker *shrinker, struct shrink_control *sc)

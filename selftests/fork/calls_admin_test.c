@@ -165,6 +165,8 @@ static bool is_this_kernel(const char *kernels)
 	if (!strcmp(kernels, "all"))
 		return true;
 	require(!uname(&node));
+	if (!strchr(kernels, ' '))
+		return strstr(node.release, text("%s.", kernels)) == node.release;
 	return (strverscmp(node.release, strchr(kernels, ' ') + 1) >= 0) ==
 	       has_word(kernels, "from");
 }

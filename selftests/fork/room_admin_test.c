@@ -384,15 +384,22 @@ static bool lacks_buffer(void)
 	return !mappings_between(buffer, LENGTH);
 }
 
-static int asks_for_holes(void)
+static void ask_for_holes(void)
 {
-	struct ibv_mr *mr = register_buffer(LENGTH);
 	struct forksafe_attach request = {
 		.header = { sizeof(request), FORKSAFE_ATTACH_DISCOVER | FORKSAFE_ATTACH_DONTFORK },
 	};
-	int verdict;
 
 	require(!call(device_open(), FORKSAFE_ATTACH, &request));
+}
+
+static int asks_for_holes(void)
+{
+	struct ibv_mr *mr;
+	int verdict;
+
+	ask_for_holes();
+	mr = register_buffer(LENGTH);
 	verdict = fork_one(mr, NULL, lacks_buffer);
 	set_memory_limit(NO_LIMIT);
 	stamp(buffer, PAGE, 1);
@@ -411,6 +418,40 @@ TEST(holes_last_only_while_there_is_no_room)
 	EXPECT_EQ(FORKSAFE_CAUSE_FORK_HIDES, watch.record.cause);
 	EXPECT_EQ(FORKSAFE_DETAIL_NO_ROOM, watch.record.detail);
 	EXPECT_EQ(LENGTH, watch.record.hidden_bytes);
+}
+
+static int asks_too_late(void)
+{
+	struct ibv_mr *mr = register_buffer(LENGTH);
+
+	ibv_fork_init();
+	ask_for_holes();
+	return fork_one(mr, NULL, read_buffer);
+}
+
+static int marks_for_itself(void)
+{
+	ask_for_holes();
+	require(!range_call(device_open(), FORKSAFE_MARK, map_anonymous(PAGE), PAGE));
+	return child_reads();
+}
+
+static int turns_fork_safe_off(void)
+{
+	require(!setenv("RDMAV_FORK_SAFE", "0", 1));
+	return child_reads();
+}
+
+/* With swap, these get no snapshot. */
+TEST(no_holes_where_the_stock_stack_may_have_none)
+{
+	if (!is_disposable())
+		SKIP(return, NOT_DISPOSABLE);
+	swap_on(LENGTH * 3 / 2);
+	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, asks_too_late).code);
+	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, marks_for_itself).code);
+	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, turns_fork_safe_off).code);
+	swap_off();
 }
 
 TEST_HARNESS_MAIN

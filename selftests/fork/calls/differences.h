@@ -9,7 +9,7 @@
 static const struct difference {
 	/* Any of "anonymous", "THP" and "hugetlb", perhaps after "partly marked". */
 	const char *memory;
-	/* "all", or "from" or "before" and a release. */
+	/* "all", or a release, perhaps after "from" or "before". */
 	const char *kernels;
 	/* The names of trials, between spaces. */
 	const char *trials;
@@ -41,9 +41,14 @@ static const struct difference {
 		"`MADV_COLLAPSE` fails with EINVAL until the child has written them",
 	},
 	{
+		"anonymous", "6.1",
+		"madv_collapse_unwritten",
+		"It fails for the twin too, but here with EAGAIN",
+	},
+	{
 		"anonymous", "from 6.18",
 		"madv_collapse_unwritten",
-		"The same, as the kernel now collapses pages that are not writable",
+		"It fails as for THP, while the twin collapses pages that are not writable",
 	},
 	{
 		"partly marked anonymous, THP, hugetlb", "all",
