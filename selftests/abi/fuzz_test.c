@@ -137,7 +137,9 @@ static void make_call(uint64_t *state)
 
 	result = call(device, request, pick(state, 50) ? &arg : (void *)(pick(state, 3) - 1));
 	errno = -result;
-	require(!result || is_documented(-result));
+	require(!result || is_documented(-result) ||
+		(result == -ENODATA && request == FORKSAFE_MARK &&
+		 arg.header.flags == FORKSAFE_MARK_IF_UNSAFE));
 	tally->calls++;
 	if (number < NR_IOCTLS)
 		(result ? tally->refused : tally->accepted)[number]++;
