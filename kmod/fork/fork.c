@@ -30,6 +30,8 @@
  * @fork: what it leaves for the high anchor
  * @end: the high anchor's address; below the low one's if there is none
  * @room: what snapshots by choice may still copy
+ * @pooled: how many pages are left to the kernel's copy from the hugetlb pool. They cannot be
+ *	swapped, so the fork's declined pages do not include them
  * @hidden: how many pages had no room, and are left out as on the stock stack
  * @why: the first reason for which memory had no snapshot
  */
@@ -38,6 +40,7 @@ struct taking {
 	struct forksafe_fork *fork;
 	unsigned long end;
 	struct forksafe_room room;
+	unsigned long pooled;
 	unsigned long hidden;
 	enum forksafe_detail why;
 };
@@ -115,7 +118,10 @@ void forksafe_fork_restore_soon(void)
 
 static void decline(struct taking *taking, struct vm_area_struct *vma, enum forksafe_detail why)
 {
-	taking->fork->declined += vma_pages(vma);
+	if (is_vm_hugetlb_page(vma))
+		taking->pooled += vma_pages(vma);
+	else
+		taking->fork->declined += vma_pages(vma);
 	taking->why = taking->why ?: why;
 }
 
@@ -277,8 +283,8 @@ bool forksafe_fork_begin(struct mm_struct *child, unsigned long start, unsigned 
 		forksafe_snapshot_put(fork->snapshot);
 		fork->snapshot = NULL;
 	}
-	if (fork->declined || taking.hidden)
-		forksafe_stock_fallback_record(fork->declined << PAGE_SHIFT,
+	if (fork->declined || taking.pooled || taking.hidden)
+		forksafe_stock_fallback_record((fork->declined + taking.pooled) << PAGE_SHIFT,
 					       taking.hidden << PAGE_SHIFT, taking.why);
 	if (left_behind)
 		forksafe_fork_restore_soon();
