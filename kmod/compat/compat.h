@@ -65,6 +65,11 @@ static inline bool compat_page_maybe_pinned(struct page *page)
 #define VM_SEALED 0
 #endif
 
+/* arm64 lacks it until Linux 5.11. */
+#ifndef TASK_SIZE_MAX
+#define TASK_SIZE_MAX TASK_SIZE
+#endif
+
 #ifndef _TIF_NOTIFY_SIGNAL
 #define TIF_NOTIFY_SIGNAL TIF_SIGPENDING
 #endif
