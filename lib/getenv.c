@@ -40,8 +40,10 @@ EXPORT char *getenv(const char *name)
 
 	if (!strcmp(name, "RDMAV_FORK_SAFE") || !strcmp(name, "IBV_FORK_SAFE")) {
 		if (caller_is_libibverbs(caller) && client_protected()) {
-			if (strcmp(next_getenv(name) ?: "0", "0"))
-				verbs_fork_support_withheld();
+			const char *value = next_getenv(name);
+
+			if (value)
+				verbs_fork_safe_withheld(value);
 			return NULL;
 		}
 		if (caller_is_wary_libfabric(caller) && client_protected())

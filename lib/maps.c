@@ -4,11 +4,11 @@
  * malloc() and no stdio, nor libc's open() and read(), which are cancellation points.
  */
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "lib/digits.h"
 #include "lib/maps.h"
 
 /* Unlike /proc/self, this works after the main thread has exited. */
@@ -66,10 +66,9 @@ static void parse_line(const char *line, struct vma *vma)
 {
 	const char *permissions = next_field(line);
 	const char *name = next_field(next_field(next_field(next_field(permissions))));
-	char *dash;
 
-	vma->start = strtoul(line, &dash, 16);
-	vma->end = strtoul(dash + 1, NULL, 16);
+	vma->start = parse_digits(line, 16);
+	vma->end = parse_digits(line + strcspn(line, "-") + 1, 16);
 	memcpy(vma->protection, permissions, sizeof(vma->protection));
 	vma->is_plain = permissions[3] == 'p' &&
 			(!*name || !strcmp(name, "[heap]") || !strncmp(name, "[anon:", 6));

@@ -8,12 +8,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "lib/caller.h"
 #include "lib/client.h"
+#include "lib/digits.h"
 #include "lib/verbs.h"
 
 /* From <infiniband/verbs.h>, where releases before v35 lack it. */
@@ -56,15 +56,28 @@ static int call_original(struct verbs_function *function, void *base, size_t siz
 }
 
 /* Only the file's name tells it, as in libibverbs.so.1.14.51.0. Returns 0 if it does not. */
-static unsigned int rdma_core_release(const void *function)
+static unsigned long rdma_core_release(const void *function)
 {
-	unsigned int release = 0;
+	static const char stem[] = "/libibverbs.so.1.";
+	const char *name, *dot;
 	char path[PATH_MAX];
 	Dl_info library;
 
-	if (dladdr(function, &library) && realpath(library.dli_fname, path))
-		sscanf(strrchr(path, '/'), "/libibverbs.so.1.%*u.%u", &release);
-	return release;
+	if (!dladdr(function, &library) || !realpath(library.dli_fname, path))
+		return 0;
+	name = strrchr(path, '/');
+	dot = strncmp(name, stem, strlen(stem)) ? NULL : strchr(name + strlen(stem), '.');
+	return dot ? parse_digits(dot + 1, 10) : 0;
+}
+
+/* A hole that the stock stack would not leave is a crash, so an unknown release counts as new. */
+static bool release_is_before(unsigned long release)
+{
+	void *any = libibverbs_function(&fork_init);
+	unsigned long own = any ? rdma_core_release(any) : 0;
+
+	/* ibv_is_fork_initialized() came with v35. */
+	return own ? own < release : any && !libibverbs_function(&is_fork_initialized);
 }
 
 /* Like libibverbs' own flag of this name, it passes to children. */
@@ -76,14 +89,24 @@ void verbs_dontfork_withheld(void)
 		client_note_dontfork();
 }
 
-void verbs_fork_support_withheld(void)
+static void fork_support_withheld(void)
 {
-	typeof(ibv_is_fork_initialized) *status = libibverbs_function(&is_fork_initialized);
 	int saved_errno = errno;
+	typeof(ibv_is_fork_initialized) *status = libibverbs_function(&is_fork_initialized);
 
 	/* From v51 on, libibverbs leaves the pages to a kernel that copies them. */
-	if (!status || rdma_core_release(status) < 51 || status() != FORK_UNNEEDED)
+	if (release_is_before(51) || (status && status() != FORK_UNNEEDED))
 		verbs_dontfork_withheld();
+	errno = saved_errno;
+}
+
+void verbs_fork_safe_withheld(const char *value)
+{
+	int saved_errno = errno;
+
+	/* Only from v40 on does "0" mean off. */
+	if (strcmp(value, "0") || release_is_before(40))
+		fork_support_withheld();
 	errno = saved_errno;
 }
 
@@ -96,7 +119,7 @@ int ibv_fork_init(void)
 	 * libibverbs is using MADV_DONTFORK, and abort if it is. It is not.
 	 */
 	if (client_protected()) {
-		verbs_fork_support_withheld();
+		fork_support_withheld();
 		return caller_is_wary_libfabric(__builtin_return_address(0)) ? EINVAL : 0;
 	}
 

@@ -113,6 +113,19 @@ static int parent_grows_after_brief_children(void)
 	return fork_one(mr, pin_as_much_again, read_buffer);
 }
 
+/* Nor must a living child's copy in the hugetlb pool. */
+static int parent_grows_beside_a_pool_copy(void)
+{
+	struct ibv_mr *mr = register_buffer(LENGTH * 3 / 2);
+
+	start_worker(NULL);
+	if (!adapter_follows_a_store(mr))
+		return WRONG_DMA;
+	require(!ibv_dereg_mr(mr) && !munmap(buffer, LENGTH * 3 / 2));
+	backing = ANONYMOUS;
+	return parent_grows();
+}
+
 static int exec_beside_idle_child(void)
 {
 	struct worker idle;
@@ -234,6 +247,10 @@ FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP) };
 FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, WHY(SWAP) };
 FIXTURE_VARIANT_ADD(room, swap_after_brief_children) {
 	parent_grows_after_brief_children, ANONYMOUS, 11, WHY(SWAP)
+};
+
+FIXTURE_VARIANT_ADD(room, swap_beside_a_pool_copy) {
+	parent_grows_beside_a_pool_copy, HUGETLB, 10, WHY(SWAP)
 };
 
 FIXTURE_SETUP(room)
@@ -436,10 +453,12 @@ static int marks_for_itself(void)
 	return child_reads();
 }
 
-static int turns_fork_safe_off(void)
+static bool zero_means_on;
+
+static int sets_fork_safe_to_zero(void)
 {
 	require(!setenv("RDMAV_FORK_SAFE", "0", 1));
-	return child_reads();
+	return fork_one(register_buffer(LENGTH), NULL, zero_means_on ? lacks_buffer : read_buffer);
 }
 
 /* With swap, these get no snapshot. */
@@ -450,7 +469,8 @@ TEST(no_holes_where_the_stock_stack_may_have_none)
 	swap_on(LENGTH * 3 / 2);
 	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, asks_too_late).code);
 	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, marks_for_itself).code);
-	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, turns_fork_safe_off).code);
+	zero_means_on = strstr(shell("RDMAV_FORK_SAFE=0 verbs_job uses-dontfork")->out, "yes");
+	EXPECT_EQ(PASSED, run_in_cgroup("share", LENGTH * 5 / 2, sets_fork_safe_to_zero).code);
 	swap_off();
 }
 
