@@ -92,6 +92,20 @@ static void set_variable(const char *name, const char *value)
 		must(NULL);
 }
 
+/* A batch script under the Slurm plugin has the library already. */
+static void stop_preloading_library(void)
+{
+	const char *list = getenv(PRELOAD_VARIABLE) ?: "";
+	char *others = must(strdup(list));
+
+	preload_remove_library(others);
+	if (*others)
+		set_variable(PRELOAD_VARIABLE, others);
+	else if (*list)
+		unsetenv(PRELOAD_VARIABLE);
+	free(others);
+}
+
 /* After the user's own: a sanitizer's runtime, for one, must come first. */
 static void preload_library(void)
 {
@@ -250,6 +264,8 @@ static int run_main(int argc, char **argv)
 	job.policy = job.policy ?: policy_from_environment();
 
 	occupy_standard_streams();
+	if (job.policy == FORKSAFE_POLICY_OFF)
+		stop_preloading_library();
 	start_job(&job);
 	/* The job's policy is in the kernel; the variable is for ranks on other nodes. */
 	set_variable(POLICY_VARIABLE, policy_name(job.policy));
