@@ -57,6 +57,8 @@ static void log_round(struct logger *logger)
 
 	if (error && error != logger->error)
 		say("waiting for %s: %s", FORKSAFE_DEVICE, strerror(error));
+	else if (!error && logger->error)
+		say("the module has come");
 	logger->error = error;
 	if (error)
 		return;
@@ -97,6 +99,6 @@ const struct command log_command = {
 		"Prints each record once as JSON, until it is stopped, with a limit for each user.\n"
 		"It waits for the module, and does not keep it loaded. forksafe-journal.service\n"
 		"runs it.\n\n"
-		"To read them back: journalctl -t forksafe | fsctl explain -\n",
+		"To read them back: journalctl -t forksafe _UID=0 | fsctl explain -\n",
 	.run = log_main,
 };

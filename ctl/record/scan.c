@@ -208,11 +208,11 @@ void scan_file(struct scan *scan, FILE *file, const char *name)
 /* A file of other text is no failure beside one with records, as among a job's logs. */
 bool scan_finish(struct scan *scan)
 {
-	bool is_clean = !scan->complaints && !scan->silent.count;
+	bool is_clean;
 
 	if (scan->complaints > MAX_COMPLAINTS)
 		say("%zu more damaged records and unreadable files are not named",
 		    scan->complaints - MAX_COMPLAINTS);
-	silent_nodes_report(&scan->silent);
+	is_clean = !silent_nodes_report(&scan->silent) && !scan->complaints;
 	return !scan->lost_records && (scan->records || is_clean);
 }

@@ -10,7 +10,11 @@
 #define MAX_NAME 200
 
 /* A node that gives several reasons is listed under the first. */
-enum reason { NO_MODULE, NO_DEVICE, NO_FSCTL, NOT_RECORDING, FAILED, DROPPED, HEALTHY };
+enum reason {
+	NO_MODULE, NO_DEVICE, NO_FSCTL, NOT_RECORDING, FAILED, DROPPED, HEALTHY,
+	/* "fsctl log" may start before the module. Only a wait that never ends is a reason. */
+	WAIT_BEGINS, WAIT_ENDS,
+};
 
 static const char *const explanations[] = {
 	[NO_MODULE] = "the module is not loaded",
@@ -28,7 +32,8 @@ static const struct {
 	enum reason reason;
 } messages[] = {
 	{ "forksafe: ", "module is not loaded", NO_MODULE },
-	{ "forksafe: waiting for ", "No such", HEALTHY },
+	{ "forksafe: waiting for ", "No such", WAIT_BEGINS },
+	{ "forksafe: ", "the module has come", WAIT_ENDS },
 	{ "forksafe: ", FORKSAFE_DEVICE, NO_DEVICE },
 	{ "forksafe: ", "module is too old", NOT_RECORDING },
 	{ "forksafe: ", "recording is off", NOT_RECORDING },
@@ -47,6 +52,7 @@ static const struct {
 struct silent_node {
 	char *name;
 	enum reason reason;
+	bool is_waiting;
 };
 
 static bool is_program(struct span label)
@@ -93,12 +99,14 @@ static void add_node(struct silent_nodes *nodes, const char *name, enum reason r
 
 	if (!node) {
 		node = must(malloc(sizeof(*node)));
-		*node = (struct silent_node){ must(strdup(printable(name).text)), reason };
+		*node = (struct silent_node){ must(strdup(printable(name).text)), HEALTHY };
 		*APPEND(nodes->items, nodes->count) = node;
 		*slot = node;
 	}
 	if (reason < node->reason)
 		node->reason = reason;
+	if (reason > HEALTHY)
+		node->is_waiting = reason == WAIT_BEGINS;
 }
 
 bool silent_nodes_add(struct silent_nodes *nodes, struct span line, const char *origin)
@@ -138,13 +146,18 @@ static void report_group(struct silent_node *const *group, size_t count)
 	fprintf(stderr, ": %s\n", explanations[group[0]->reason]);
 }
 
-void silent_nodes_report(struct silent_nodes *nodes)
+bool silent_nodes_report(struct silent_nodes *nodes)
 {
 	size_t first, end;
 
+	for (first = 0; first < nodes->count; first++)
+		if (nodes->items[first]->is_waiting)
+			nodes->items[first]->reason = NO_MODULE;
 	if (nodes->count)
 		qsort(nodes->items, nodes->count, sizeof(*nodes->items), compare);
 	for (first = 0; first < nodes->count; first = end) {
+		if (nodes->items[first]->reason == HEALTHY)
+			break;
 		for (end = first + 1; end < nodes->count; end++)
 			if (nodes->items[end]->reason != nodes->items[first]->reason)
 				break;
@@ -157,4 +170,5 @@ void silent_nodes_report(struct silent_nodes *nodes)
 	free(nodes->items);
 	index_free(&nodes->by_name);
 	*nodes = (struct silent_nodes){};
+	return first > 0;
 }

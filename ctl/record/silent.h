@@ -17,7 +17,7 @@ struct silent_nodes {
  * also is if the node just has none. @origin names the node if the line does not.
  */
 bool silent_nodes_add(struct silent_nodes *nodes, struct span line, const char *origin);
-/* Names them on standard error, and frees them. */
-void silent_nodes_report(struct silent_nodes *nodes);
+/* Names them on standard error, and frees them. Returns whether there were any. */
+bool silent_nodes_report(struct silent_nodes *nodes);
 
 #endif /* FORKSAFE_CTL_RECORD_SILENT_H */
