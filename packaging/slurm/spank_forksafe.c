@@ -83,7 +83,9 @@ static void make_channels(spank_t spank)
 {
 	uint32_t nr_tasks;
 
-	if (spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &nr_tasks))
+	/* Slurm needs about eight descriptors for each task, and we must not take those. */
+	if (spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &nr_tasks) ||
+	    sysconf(_SC_OPEN_MAX) < 10L * nr_tasks + 64)
 		return;
 	channels = calloc(nr_tasks, sizeof(*channels));
 	while (channels && nr_channels < nr_tasks &&
