@@ -31,7 +31,9 @@ fsctl - safe forks and explained Cross Memory Attach faults for RDMA jobs
 		_COMMAND_ takes fsctl's place and pid, and is not its child. Another process
 		reports from beside it, so the last report may come after _COMMAND_ has ended,
 		and what is reported only if the job fails is left to *explain*. The init of a
-		pid namespace, or a subreaper, gets no reports.
+		pid namespace, or a subreaper, gets no reports. In a process that already
+		leads a job, such as a task under the Slurm plugin, only a program that
+		loads the library takes the new policy.
 
 	*--report-only*
 		For a launcher's plugin, such as Slurm's, and with no _COMMAND_. fsctl's parent
@@ -139,8 +141,8 @@ signal, so that the launcher does not kill the first before it has printed.
 no module. *-* is standard input.
 
 ```
-srun --label --ntasks-per-node=1 fsctl explain --json --job 4242 >records
-pdsh -w node[1-1000] fsctl explain --json --job 4242 >records
+srun --label --ntasks-per-node=1 fsctl explain --json --job 4242 >records 2>&1
+pdsh -w node[1-1000] fsctl explain --json --job 4242 >records 2>&1
 fsctl explain records
 ```
 
