@@ -48,7 +48,7 @@ static void *traffic(void *unused)
 	return NULL;
 }
 
-static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed)
+static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed, bool read_only)
 {
 	struct gate changed;
 	pid_t child;
@@ -57,8 +57,7 @@ static void fork_round(struct rdma *rdma, struct ibv_mr *mr, uint64_t seed)
 
 	fill(mr->addr, mr->length, seed);
 	gate_init(&changed);
-	/* Hugetlb memory that is read-only gets a snapshot even while the pool has room. */
-	require(!mprotect(mr->addr, mr->length, seed % 2 ? PROT_READ : PROT_READ | PROT_WRITE));
+	require(!mprotect(mr->addr, mr->length, read_only ? PROT_READ : PROT_READ | PROT_WRITE));
 	child = fork();
 	require(!mprotect(mr->addr, mr->length, PROT_READ | PROT_WRITE));
 	if (!child) {
@@ -104,7 +103,11 @@ int main(int argc, char **argv)
 	require(buffer && rdma_open(&rdma) && !pthread_create(&thread, NULL, traffic, NULL));
 	for (round = 1; round <= ROUNDS; round++) {
 		mr = rdma_register(&rdma, buffer, length);
-		fork_round(&rdma, mr, round);
+		/*
+		 * Hugetlb memory that is read-only gets a snapshot even while the pool has room.
+		 * On Linux 5.10, mprotect() alone would take other pinned pages from the adapter.
+		 */
+		fork_round(&rdma, mr, round, backing == HUGETLB && round % 2);
 		require(!ibv_dereg_mr(mr));
 	}
 	_exit(0);
