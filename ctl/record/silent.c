@@ -99,7 +99,7 @@ static void add_node(struct silent_nodes *nodes, const char *name, enum reason r
 
 	if (!node) {
 		node = must(malloc(sizeof(*node)));
-		*node = (struct silent_node){ must(strdup(printable(name).text)), HEALTHY };
+		*node = (struct silent_node){ must(strdup(printable(name).text)), HEALTHY, false };
 		*APPEND(nodes->items, nodes->count) = node;
 		*slot = node;
 	}
