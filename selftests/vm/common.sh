@@ -154,7 +154,13 @@ use_two_nodes() {
 
 # programs_for GUEST: the tests of the module, and those of user space that it is given.
 programs_for() {
-	awk -F '[/ \t]+' -v guest="$1" '/^[a-z]/ && ($4 == "all" || $4 == guest) { print $2 }' \
+	awk -F '[/ \t]+' -v guest="$1" '/^[a-z]/ && $4 != "all-" guest &&
+		($4 ~ /^all/ || $4 == guest) { print $2 }' "$TOP/selftests/programs"
+}
+
+# programs_left_by GUEST: the tests of the module that programs_for leaves out.
+programs_left_by() {
+	awk -F '[/ \t]+' -v guest="$1" '/^[a-z]/ && $4 == "all-" guest { print $2 }' \
 		"$TOP/selftests/programs"
 }
 
