@@ -227,8 +227,9 @@ FIXTURE_VARIANT(room) {
 	enum backing backing;
 	/* The limit, in quarters of the buffer. */
 	long quarters;
-	/* Why the kernel is left to make the copy, if it must be. */
+	/* Why the kernel is first left to make a copy, if it must be. */
 	enum forksafe_detail why;
+	bool swaps;
 };
 
 #define WHY(detail) FORKSAFE_DETAIL_##detail
@@ -243,14 +244,14 @@ FIXTURE_VARIANT_ADD(room, hugetlb) { child_reads, HUGETLB, 2, WHY(HUGETLB_POOL) 
 FIXTURE_VARIANT_ADD(room, hugetlb_then_growth) { parent_grows, HUGETLB, 6, WHY(HUGETLB_POOL) };
 FIXTURE_VARIANT_ADD(room, hugetlb_strict_overcommit) { child_reads_at_the_commit_limit, HUGETLB };
 /* The kernel's copy can be swapped out, at the fork or later. */
-FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP) };
-FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, WHY(SWAP) };
+FIXTURE_VARIANT_ADD(room, swap) { child_reads, ANONYMOUS, 6, WHY(SWAP), true };
+FIXTURE_VARIANT_ADD(room, swap_then_parent_grows) { parent_grows, ANONYMOUS, 10, WHY(SWAP), true };
 FIXTURE_VARIANT_ADD(room, swap_after_brief_children) {
-	parent_grows_after_brief_children, ANONYMOUS, 11, WHY(SWAP)
+	parent_grows_after_brief_children, ANONYMOUS, 11, WHY(SWAP), true
 };
 
 FIXTURE_VARIANT_ADD(room, swap_beside_a_pool_copy) {
-	parent_grows_beside_a_pool_copy, HUGETLB, 10, WHY(SWAP)
+	parent_grows_beside_a_pool_copy, HUGETLB, 10, WHY(HUGETLB_POOL), true
 };
 
 FIXTURE_SETUP(room)
@@ -259,7 +260,7 @@ FIXTURE_SETUP(room)
 		SKIP(return, NOT_DISPOSABLE);
 	self->runs = true;
 	backing = variant->backing;
-	if (variant->why == WHY(SWAP))
+	if (variant->swaps)
 		swap_on(LENGTH * 3 / 2);
 }
 
@@ -268,7 +269,7 @@ FIXTURE_TEARDOWN_PARENT(room)
 	if (!self->runs)
 		return;
 	set(OVERCOMMIT, "0");
-	if (variant->why == WHY(SWAP))
+	if (variant->swaps)
 		swap_off();
 }
 
