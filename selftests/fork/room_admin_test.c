@@ -116,12 +116,12 @@ static int parent_grows_after_brief_children(void)
 /* Nor must a living child's copy in the hugetlb pool. */
 static int parent_grows_beside_a_pool_copy(void)
 {
-	struct ibv_mr *mr = register_buffer(LENGTH * 3 / 2);
+	struct ibv_mr *mr = register_buffer(2 * LENGTH);
 
 	start_worker(NULL);
 	if (!adapter_follows_a_store(mr))
 		return WRONG_DMA;
-	require(!ibv_dereg_mr(mr) && !munmap(buffer, LENGTH * 3 / 2));
+	require(!ibv_dereg_mr(mr) && !munmap(buffer, 2 * LENGTH));
 	backing = ANONYMOUS;
 	return parent_grows();
 }
