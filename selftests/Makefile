@@ -86,6 +86,7 @@ $(OUTPUT)/linked_with_0_2_0: jobs/libraries/linked_with_0_2_0.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -DLIBRARY -shared -fPIC -o $@.stub $< -Wl,-soname,libforksafe.so.0
 	$(CC) $(CFLAGS) -fPIC -o $@ $< $@.stub -Wl,-rpath,'$$ORIGIN/../lib' -ldl
+	$(RM) $@.stub
 
 $(OUTPUT)/mpich_job: jobs/mpi_job.c $(SUPPORT)
 	mpicc.mpich $(CFLAGS) -o $@ $^ -libverbs -ldl
