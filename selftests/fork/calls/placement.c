@@ -81,14 +81,18 @@ TRIAL(mlockall)
 /* Only pages that the child is first to write are charged to its new cgroup. */
 static void write_and_reclaim(struct subject *subject, bool locked)
 {
-	int high = open(SQUEEZED "/memory.high", O_WRONLY | O_CLOEXEC);
+	int high = open(SQUEEZED "/memory.high", O_WRONLY | O_CLOEXEC), tries;
 
 	set(SQUEEZED "/cgroup.procs", "0");
 	if (locked)
 		works(subject, mlock(subject->start, subject->length));
 	write_parts(subject, 0, PARTS, WRITTEN);
-	/* A limit of none at all would throttle the child at its next page fault. */
-	require(write(high, "128K", 4) == 4 && write(high, "max", 3) == 3);
+	/*
+	 * A limit of none at all would throttle the child at its next page fault. Reclaim may
+	 * give up while it is still ageing the pages, so it gets several tries.
+	 */
+	for (tries = 0; tries < 8; tries++)
+		require(write(high, "128K", 4) == 4 && write(high, "max", 3) == 3);
 	see_pagemap(subject, "swapped", PAGEMAP_SWAP_BIT);
 }
 
