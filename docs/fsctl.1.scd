@@ -169,7 +169,7 @@ whose rank failed first reports for all, and waits as above before it exits, to
 count them. So a refusal is not printed if that rank ends well and another fails
 afterwards. The others hold back a failing exit status, so that the launcher does not kill
 the first before it has printed: for a second, and for up to 20 more while it is at work on
-the report. A signal ends that wait.
+the report. A signal ends that wait. The 20 seconds do not apply to *--exec* or the Slurm plugin.
 
 # STACKS
 
